@@ -93,10 +93,10 @@ def test_a_gpu_failure_is_tried_again_with_memory_growth(monkeypatch, retry, cod
     monkeypatch.delenv("TF_FORCE_GPU_ALLOW_GROWTH", raising=False)
     monkeypatch.setattr(supervisor, "run_stage", stand_in_stage)
     monkeypatch.setattr(
-        supervisor, "expect", lambda _: {"gpu_build": True, "owned": True, "libraries": []}
+        supervisor, "expect", lambda *_: {"gpu_build": True, "owned": True, "libraries": []}
     )
     lines = []
-    options = {"releases": {}, "timeout": 1}
+    options = {"releases": {}, "distributions": [], "timeout": 1}
     supervisor.Supervisor(options, lambda e: lines.append(events.MARKER + json.dumps(e))).run()
     report = explain(
         transcript.read([*lines, '@envforge {"event": "done"}'], SILENT).single_report()

@@ -39,6 +39,10 @@ def probe_arguments(matrix: Matrix, platform: str, options: ProbeOptions) -> lis
         if platform in release.gpu_platforms
     }
     arguments = ["--events", f"--timeout={options.timeout}", f"--releases={json.dumps(releases)}"]
+    arguments += [
+        "--distributions",
+        *sorted({name for each in matrix.releases for name in each.patches}),
+    ]
     arguments += ["--require-gpu"] if options.require_gpu else []
     arguments += ["--expect-gpu"] if options.expect_gpu else []
     return bundle.probe_arguments(arguments)

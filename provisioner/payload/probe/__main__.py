@@ -29,6 +29,7 @@ def main(arguments):
     parser.add_argument("--expect-gpu", action="store_true", help=argparse.SUPPRESS)
     parser.add_argument("--events", action="store_true", help=argparse.SUPPRESS)
     parser.add_argument("--releases", type=json.loads, default={}, help=argparse.SUPPRESS)
+    parser.add_argument("--distributions", nargs="*", default=[], help=argparse.SUPPRESS)
     options = vars(parser.parse_args(arguments))
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # unwinding ends the running stage
 

@@ -5,7 +5,7 @@ import glob
 import os
 from typing import Any, Dict, List
 
-from .events import CheckFailed, check_event, emit
+from .events import DRIVER, CheckFailed, check_event, emit
 
 _NO_DEVICE, _STUB_LIBRARY = 100, 34
 _MAJOR, _MINOR = 75, 76
@@ -87,4 +87,4 @@ def run(job):
     try:
         emit({"event": "gpus", "gpus": _list_gpus()})
     except CheckFailed as reason:
-        emit(check_event("driver", "failed", str(reason)))
+        emit(check_event("driver", "failed", str(reason), kind=DRIVER))

@@ -8,6 +8,8 @@ from typing import Any, Dict, Iterator, List, Optional
 
 MARKER = "@envforge "
 PASSED, FAILED, SKIPPED = "passed", "failed", "skipped"
+# What a check is about, so that no reader has to tell from its name or detail.
+DRIVER, LIBRARY, SETUP, IMPORT, OTHER = "driver", "library", "setup", "import", "other"
 
 
 class CheckFailed(Exception):
@@ -34,9 +36,11 @@ def parse(line):
     return event if isinstance(event, dict) and "event" in event else None
 
 
-def check_event(name, status, detail, on_gpu=False):
-    # type: (str, str, str, bool) -> Dict[str, Any]
-    return {"event": "check", "name": name, "status": status, "detail": detail, "on_gpu": on_gpu}
+def check_event(name, status, detail, on_gpu=False, kind=OTHER):
+    # type: (str, str, str, bool, str) -> Dict[str, Any]
+    return dict(
+        {"event": "check"}, name=name, status=status, detail=detail, on_gpu=on_gpu, kind=kind
+    )
 
 
 class Outcome:
@@ -45,8 +49,8 @@ class Outcome:
 
 
 @contextlib.contextmanager
-def check(name):
-    # type: (str) -> Iterator[Outcome]
+def check(name, kind=OTHER):
+    # type: (str, str) -> Iterator[Outcome]
     """Reports the block as passed only if it ends without an exception."""
     emit({"event": "begin", "name": name})
     outcome = Outcome()
@@ -61,7 +65,7 @@ def check(name):
         lines = [line.strip() for line in str(error).splitlines() if line.strip()]
         outcome.status = FAILED
         outcome.detail = "{}: {}".format(type(error).__name__, " ".join(lines[:3])[:400])
-    emit(check_event(name, outcome.status, outcome.detail))
+    emit(check_event(name, outcome.status, outcome.detail, kind=kind))
 
 
 def verdict(checks):

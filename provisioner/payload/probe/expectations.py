@@ -6,23 +6,23 @@ from typing import Any, Dict, List, Optional, Tuple
 
 from .. import runtime
 
-_INSTALLED = re.compile(r"(tensorflow(?:_gpu|_cpu)?)-((\d+\.\d+)[^-]*?)(?:-py.*)?\.\w+-info$")
+_METADATA = re.compile(r"(\w+)-(\d+\.\d+)[^-]*?(?:-py.*)?\.\w+-info$")
 
 
-def installed_tensorflow():
-    # type: () -> Optional[Tuple[str, str]]
-    """The distribution and its minor version; the GPU build wins if there are two."""
-    names = [os.path.basename(path) for path in runtime.find_on_path("tensorflow*-info")]
-    found = [
-        (match.group(1).replace("_", "-"), match.group(3))
-        for match in map(_INSTALLED.match, names)
-        if match
-    ]
+def installed_tensorflow(distributions):
+    # type: (List[str]) -> Optional[Tuple[str, str, str]]
+    """The distribution, its minor version and its metadata; the GPU build wins if there are two."""
+    found = []
+    for name in distributions:
+        for path in runtime.find_on_path(name.replace("-", "_") + "-*-info"):
+            match = _METADATA.match(os.path.basename(path))
+            if match:
+                found.append((name, match.group(2), path))
     return max(found) if found else None
 
 
-def expect(releases):
-    # type: (Dict[str, Dict[str, Any]]) -> Dict[str, Any]
+def expect(releases, distributions):
+    # type: (Dict[str, Dict[str, Any]], List[str]) -> Dict[str, Any]
     """`gpu_build` is None when nothing says either way; `owned` means envforge made it."""
     settings = runtime.read_settings()
     if settings is not None:
@@ -35,21 +35,21 @@ def expect(releases):
         "needs_driver": False,
         "has_ptxas": False,
     }  # type: Dict[str, Any]
-    distribution, minor = installed_tensorflow() or ("", "")
+    distribution, minor, metadata = installed_tensorflow(distributions) or ("", "", "")
     release = releases.get(minor)
     if release is None:
         return dict(blank, gpu_build=False if distribution == "tensorflow-cpu" else None)
     if distribution not in release["gpu_distributions"]:
         return dict(blank, gpu_build=False)
-    if runtime.find_in([os.path.join(runtime.PREFIX, "conda-meta")], "") and not _is_wheel():
+    if os.path.isdir(os.path.join(runtime.PREFIX, "conda-meta")) and not _is_wheel(metadata):
         return blank  # conda's own builds use other CUDA versions than the wheels
     return dict(blank, gpu_build=True, **release)
 
 
-def _is_wheel():
-    # type: () -> bool
-    for path in runtime.find_on_path(os.path.join("tensorflow*.dist-info", "INSTALLER")):
-        if _INSTALLED.match(os.path.basename(os.path.dirname(path))):
-            with open(path) as file:
-                return file.read().strip() != "conda"
-    return False
+def _is_wheel(metadata):
+    # type: (str) -> bool
+    path = runtime.find_in([metadata], "INSTALLER")
+    if path is None:
+        return False
+    with open(path) as file:
+        return file.read().strip() != "conda"

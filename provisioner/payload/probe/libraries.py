@@ -9,7 +9,7 @@ import sys
 from typing import Any, Dict, List, Optional, Tuple
 
 from .. import runtime
-from .events import CheckFailed, CheckSkipped, check
+from .events import LIBRARY, SETUP, CheckFailed, CheckSkipped, check
 
 _VERSION_CHECKS = (
     "cudnnOpsInferVersionCheck",
@@ -101,7 +101,7 @@ def _check_tools(job):
     # type: (Dict[str, Any]) -> None
     folders = runtime.tool_folders() if job["owned"] else _tool_folders()
     missing = CheckFailed if job["owned"] else CheckSkipped
-    with check("ptxas") as outcome:
+    with check("ptxas", LIBRARY) as outcome:
         if job["owned"] and not job["has_ptxas"]:
             raise CheckSkipped("none is packaged for this CUDA; the driver compiles instead")
         ptxas = runtime.find_in(folders, runtime.PTXAS)
@@ -111,7 +111,7 @@ def _check_tools(job):
             raise missing("Couldn't invoke ptxas: not found; XLA needs it")
         answer = subprocess.check_output([ptxas, "--version"]).decode("ascii", "replace")
         outcome.detail = "{} at {}".format("".join(re.findall(r"V(\d[\d.]+)", answer)), ptxas)
-    with check("libdevice") as outcome:
+    with check("libdevice", SETUP) as outcome:
         libdevice = runtime.find_in(folders, runtime.LIBDEVICE)
         if libdevice is None:
             raise missing("libdevice not found; XLA needs it")
@@ -121,12 +121,12 @@ def _check_tools(job):
 def run(job):
     # type: (Dict[str, Any]) -> None
     if job["owned"]:
-        with check("start-up hook") as outcome:
+        with check("start-up hook", SETUP) as outcome:
             if runtime.PACKAGE + ".hook" not in sys.modules:
                 raise CheckFailed("envforge.pth did not run, so TensorFlow may find no CUDA")
             outcome.detail = "active"
     for file_name in job["libraries"]:
-        with check(file_name) as outcome:
+        with check(file_name, LIBRARY) as outcome:
             name = short_name(file_name)
             library = load(file_name, job["owned"])
             path = _loaded_path(library)

@@ -4,7 +4,7 @@ import os
 from typing import Any, Callable, Dict, List, Optional
 
 from .. import runtime
-from .events import FAILED, PASSED, SKIPPED, check_event
+from .events import DRIVER, FAILED, PASSED, SKIPPED, check_event
 from .expectations import expect
 from .stage_process import run_stage
 
@@ -17,7 +17,7 @@ class Supervisor:
         self.options = options
         self.report = report
         self.checks = []  # type: List[Dict[str, Any]]
-        self.job = expect(options["releases"])
+        self.job = expect(options["releases"], options["distributions"])
         self.job.update(timeout=options["timeout"], gpus=[])
 
     def run(self):
@@ -71,7 +71,8 @@ class Supervisor:
                 self.job["gpus"] = event["gpus"]
                 self.report(event)
         if self.job["gpus"]:
-            self._record(check_event("driver", PASSED, "lists " + "; ".join(self.job["gpus"])))
+            listed = "lists " + "; ".join(self.job["gpus"])
+            self._record(check_event("driver", PASSED, listed, kind=DRIVER))
 
     def _load_libraries(self):
         # type: () -> None

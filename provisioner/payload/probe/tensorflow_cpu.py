@@ -3,7 +3,7 @@
 import importlib.util
 from typing import Any, Dict
 
-from .events import PASSED, CheckFailed, CheckSkipped, check
+from .events import IMPORT, PASSED, CheckFailed, CheckSkipped, check
 
 
 def _train_save_reload(tf):
@@ -35,7 +35,7 @@ def _train_save_reload(tf):
 
 def run(job):
     # type: (Dict[str, Any]) -> None
-    with check("TensorFlow import") as imported:
+    with check("TensorFlow import", IMPORT) as imported:
         try:
             import tensorflow as tf
         except ImportError as error:
