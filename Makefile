@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: setup demo test lint e2e images locks audit bench
+.PHONY: setup demo test lint smoke e2e images test-all locks audit bench
 
 setup: $(VENV)/.installed
 
@@ -23,6 +23,14 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# One real TensorFlow 2.6 environment and one CPU image; needs the network and, as `images`, an engine.
+smoke: setup
+	$(BIN)/python -m pytest -m smoke --numprocesses=2 --dist=loadfile
+
+# Every test. Run it after a change to matrices/, templates/ or provisioner/payload/.
+test-all:
+	.ci/run all
 
 # Real TensorFlow environments; needs the network, about 35 GB, and the packages in .ci/run.
 e2e: setup

@@ -14,11 +14,11 @@ from collections import defaultdict
 from pathlib import Path
 
 from benchmarks.measuring import Measurement, measure
-from provisioner.envs.helpers import helpers
-from provisioner.locking import lock_file
-from provisioner.locking.lock import Lock
+from provisioner.lockfile import lock_file
+from provisioner.lockfile.lock import Lock
 from provisioner.progress import SILENT
-from provisioner.workflows.workspace import open_supply
+from provisioner.store.programs import pinned_programs
+from provisioner.workflows.session import Session
 
 BIN = Path(sys.executable).parent
 TOOLS = ("envforge", "pixi", "micromamba + pip", "conda-lock")
@@ -48,8 +48,8 @@ class Bench:
 
     def prepare(self) -> None:
         work = self.work
-        with open_supply(SILENT) as supply:
-            archive = supply.archive(helpers()["micromamba"])
+        with Session(SILENT).open_store() as store:
+            archive = store.archive(pinned_programs()["micromamba"], SILENT)
         measure(["tar", "-C", work, "-xjf", archive, "bin/micromamba"])
         measure([self.mamba, "create", "-yp", work / "pixi", "-c", "conda-forge", "pixi"], self.env)
         measure([BIN / "envforge", "lock", "--tf", "2.6", "--gpu", "7.5", "-o", self.lock])

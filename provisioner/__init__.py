@@ -1,3 +1,3 @@
-"""The code behind the envforge command. These modules are internal and may change."""
+"""The code behind the envforge command."""
 
 __version__ = "0.1.0"

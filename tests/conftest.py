@@ -10,12 +10,16 @@ import pytest
 from hypothesis import settings
 
 from provisioner.cli.main import run
+from provisioner.compat import matrix_files
 from provisioner.compat.matrix_files import load_matrix
 from provisioner.host import detection, devices
+from provisioner.lockfile import lock_file
 from tests.mirror import Mirror
-from tests.packages import TinyStack
+from tests.packages import PYTHON, TENSORFLOW, TinyStack, wheel
 
 ROOT = Path(__file__).parent.parent
+SAMPLES = ROOT / "tests" / "samples"
+SAMPLE_LOCK = SAMPLES / "format-1.lock"
 COMMAND = [sys.executable, "-m", "provisioner"]
 
 # A shell starts background jobs with Ctrl-C ignored, which the tested commands would inherit.
@@ -94,7 +98,9 @@ def home(tmp_path, monkeypatch):
 def envforge(home, capsys, monkeypatch):
     """Runs the command in this process, on a machine with no GPU."""
     monkeypatch.setattr(
-        detection.nvml, "query", lambda: devices.Detection(status="no-gpu", source="nvml")
+        detection.nvml,
+        "query",
+        lambda: devices.Detection(status=devices.DriverStatus.NO_GPU, source="nvml"),
     )
 
     def call(*arguments):
@@ -121,6 +127,48 @@ def mirrors(home, monkeypatch):
 @pytest.fixture
 def stack(mirror, tmp_path):
     return TinyStack(mirror, tmp_path / "tiny.lock")
+
+
+@pytest.fixture
+def solvable(stack, monkeypatch):
+    """The stand-in Python is this one, so the matrix is told that TENSORFLOW has a wheel for it."""
+    for tool in ("pip", "setuptools", "wheel"):
+        stack.add_conda(tool, "0.1", {f"share/{tool}": b""}, "python")
+    tables = matrix_files.read_tables(matrix_files.MATRICES)
+    tables["wheels"]["tensorflow-cpu"][TENSORFLOW][str(stack.lock.plan.platform)] = PYTHON
+    monkeypatch.setattr(matrix_files, "read_tables", lambda _: tables)
+    load_matrix.cache_clear()
+    yield stack
+    load_matrix.cache_clear()
+
+
+@pytest.fixture
+def lock(envforge, solvable):
+    """Solves against small packages, and returns the pins or the failure."""
+    for name, version, requires, day in [
+        ("tensorflow-cpu", TENSORFLOW, ["numpy", "helper"], "2023-11-14"),
+        ("numpy", "1.25.0", [], "2023-06-01"),
+        ("numpy", "1.26.0", [], "2023-09-16"),
+        ("numpy", "2.0.0", [], "2024-06-16"),
+        ("helper", "1.0", [], "2023-01-01"),
+        ("helper", "2.0", [], "2025-01-01"),
+        ("frames", "1.0", ["numpy"], "2023-01-01"),
+        ("frames", "2.0", ["numpy"], "2025-01-01"),
+        ("frames", "3.0", ["numpy>=2"], "2026-01-01"),
+        ("modern", "1.0", ["helper>=2"], "2025-01-01"),
+        ("demanding", "1.0", ["numpy>=2"], "2025-01-01"),
+        ("tensorflow-text", TENSORFLOW, ["tensorflow"], "2023-11-20"),
+        ("tensorflow-text", "2.22.0", ["tensorflow"], "2026-12-01"),
+    ]:
+        solvable.mirror.add_pypi(name, *wheel(name, version, requires=requires), uploaded=day)
+
+    def solve(*extra):
+        result = envforge("lock", "--tf", TENSORFLOW, "--cpu", "--python", PYTHON, "--json", *extra)
+        if result.exit_code:
+            return result
+        return {each.name: each.version for each in lock_file.read(Path("envforge.lock")).pypi}
+
+    return solve
 
 
 @pytest.fixture

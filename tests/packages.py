@@ -14,15 +14,18 @@ import zipfile
 from pathlib import Path
 
 import zstandard
+from packaging.version import Version
 
 from provisioner.compat.plan import Plan
 from provisioner.compat.request import Request
-from provisioner.host.machine import host_platform
-from provisioner.locking import lock_file
-from provisioner.locking.lock import CondaPackage, Lock, PypiPackage, Runtime
+from provisioner.compat.requirements import Rule
+from provisioner.lockfile import lock_file
+from provisioner.lockfile.lock import CondaPackage, Layer, Lock, PypiPackage, Runtime
+from provisioner.system.machine import host_platform
 
 PYTHON = "{}.{}".format(*sys.version_info)
 SITE = f"lib/python{PYTHON}/site-packages"
+TENSORFLOW = "2.15.0"  # the release that tests solve for; the mirror's dates are set around it
 
 
 def sha256(data):
@@ -54,7 +57,7 @@ def zip_of(files):
 
 def conda_package(name, version, files, suffix=".conda", build="0"):
     record = {"name": name, "version": version, "build": build, "build_number": 0}
-    record.update(subdir=host_platform(), depends=[])
+    record.update(subdir=str(host_platform()), depends=[])
     paths = [
         {"_path": path, "path_type": "hardlink", "sha256": sha256(data), "size_in_bytes": len(data)}
         for path, data in files.items()
@@ -135,7 +138,9 @@ class TinyStack:
             key: record[key]
             for key in ("name", "version", "build", "subdir", "sha256", "md5", "size")
         }
-        self.conda.append(CondaPackage(**fields, channel="conda-forge", file=file, layer=layer))
+        self.conda.append(
+            CondaPackage(**fields, channel="conda-forge", file=file, layer=Layer(layer))
+        )
         return file
 
     def add_wheel(self, name, version, files=None, layer="framework", **options):
@@ -150,7 +155,7 @@ class TinyStack:
                 file=file,
                 sha256=sha256(data),
                 size=len(data),
-                layer=layer,
+                layer=Layer(layer),
             )
         )
         self.path.write_text(lock_file.dumps(self.lock))
@@ -159,14 +164,16 @@ class TinyStack:
     @property
     def lock(self):
         plan = Plan(
-            tensorflow="2.15.1",
+            tensorflow=Version("2.15.1"),
             distribution="tensorflow",
-            python=PYTHON,
+            python=Version(PYTHON),
             cuda=None,
             cudnn=None,
             platform=host_platform(),
         )
-        runtime = Runtime(variables={"TF_FORCE_GPU_ALLOW_GROWTH": "true"}, constraints=("numpy<2",))
+        runtime = Runtime(
+            variables={"TF_FORCE_GPU_ALLOW_GROWTH": "true"}, constraints=(Rule("numpy<2"),)
+        )
         return Lock(
             request=Request(version="2.15"),
             plan=plan,

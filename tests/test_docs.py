@@ -6,21 +6,48 @@ import shlex
 import pytest
 
 from tests.conftest import ROOT
-from tests.test_daily_use import parse
+from tests.manual import COMMANDS, blocks, parse
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-pytestmark = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
-def test_commands_parse(page):
-    for line in re.findall(r"(?m)^(?:\$ |.* \| )?envforge ([a-z]+ .*)", "".join(blocks(page))):
-        parse(shlex.split(line, comments=True))
+def lines_to_type():
+    for page in PAGES:
+        for line in re.findall(r"(?m)^(?:\$ |.* \| )?envforge ([a-z]+ .*)", "".join(blocks(page))):
+            yield pytest.param(line, id=f"{page.name}: {line[:40]}")
 
 
-def blocks(page):
-    return re.findall(r"(?s)```(?:sh|console)\n(.*?)```", page.read_text())
+def mentions():
+    """Commands in running text, which may be incomplete, and in the doctor's fixes."""
+    for page in PAGES:
+        for line in sorted(
+            set(re.findall(r"(?m)(?:`|^    )envforge ([a-z][^`\n]*)", page.read_text()))
+        ):
+            yield pytest.param(line, id=f"{page.name}: {line[:40]}")
 
 
+@pytest.mark.parametrize("line", list(lines_to_type()))
+def test_a_command_parses(line):
+    parse(shlex.split(line, comments=True))
+
+
+@pytest.mark.parametrize("line", list(mentions()))
+def test_a_mentioned_command_and_its_options_exist(line):
+    words = line.partition(" -- ")[0].split()
+    command = COMMANDS.get(tuple(words[:2])) or COMMANDS[(words[0],)]
+    options = {"--help", *(name for each in command.params for name in each.opts)}
+    assert {word for word in words if re.fullmatch(r"--?[a-z-]+", word) and word != "-"} <= options
+
+
+def test_the_architecture_page_names_every_part():
+    page = (ROOT / "docs" / "architecture.md").read_text()
+    parts = {
+        path.stem for path in (ROOT / "provisioner").iterdir() if not path.name.startswith("_")
+    }
+    assert {name for name in parts if f"`{name}`" not in page} == set()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_to_a_file_and_a_heading(page):
     for file, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
         text = (page.parent / file if file else page).read_text()

@@ -14,10 +14,12 @@ from packaging.version import Version
 from provisioner.compat.matrix import Release
 from provisioner.compat.matrix_files import load_matrix
 from provisioner.compat.request import Request, Target
+from provisioner.compat.requirements import pin_of
 from provisioner.compat.resolver import resolve
-from provisioner.locations import cache_root
-from provisioner.locking.pypi_files import best_file
-from provisioner.network.sources import Sources
+from provisioner.network.repositories import Repositories
+from provisioner.solver.pypi_files import best_file
+from provisioner.system.locations import cache_root
+from provisioner.system.platforms import LINUX_64
 from tools.wheel_contents import WheelContents, read_wheel
 
 
@@ -37,31 +39,31 @@ def disagreements(release: Release, patch: Version, wheel: WheelContents) -> Ite
         if getattr(wheel, kind) != listed:
             yield f"{kind} is '{' '.join(getattr(wheel, kind))}', not '{' '.join(listed)}'"
     for stack in release.stacks:
-        for library in sorted(set(wheel.libraries) - set(stack.libraries["linux-64"])):
+        for library in sorted(set(wheel.libraries) - set(stack.libraries[LINUX_64])):
             yield f"{stack.name} lacks {library}"
-        pins = dict(pin.split("==") for pin in (*stack.pypi, *release.cuda_packages))
+        pins = {each.name: pin_of(each) for each in (*stack.pypi, *release.cuda_packages)}
         for wanted in map(Requirement, wheel.nvidia_requirements):
-            if wanted.name in pins and pins[wanted.name] not in wanted.specifier:
-                yield f"{stack.name} has {wanted.name} {pins[wanted.name]}, not {wanted.specifier}"
+            if (pin := pins.get(wanted.name)) and pin not in wanted.specifier:
+                yield f"{stack.name} has {wanted.name} {pin}, not {wanted.specifier}"
 
 
 def main(versions: list[str]) -> int:
-    matrix, sources = load_matrix(), Sources(cache_root())
+    matrix, repositories = load_matrix(), Repositories(cache_root())
     count = 0
     for version in versions or [str(release.version) for release in matrix.releases]:
-        plan = resolve(matrix, Request(version=version), Target())
-        release = matrix.release_of(plan.tensorflow)
-        files = sources.project_files(plan.distribution)
-        file = best_file(files, plan.tensorflow, plan.platform, plan.python)
-        assert release and file and file.sha256
+        resolution = resolve(matrix, Request(version=version), Target())
+        plan, release = resolution.plan, resolution.choice.release
+        files = repositories.project_files(plan.distribution)
+        file = best_file(files, str(plan.tensorflow), plan.platform, plan.python)
+        assert file and file.sha256
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, file.name)
-            sources.download_pypi(plan.distribution, path, file.sha256, lambda _: None)
+            repositories.download_pypi(plan.distribution, path, file.sha256, lambda _: None)
             wheel = read_wheel(path)
         print(f"{file.name}\n  CUDA {wheel.cuda or '?'}, cuDNN {wheel.cudnn or '?'}")
         print(f"  loads {' '.join(wheel.libraries)}")
         print(f"  sass {' '.join(wheel.sass)}; ptx {' '.join(wheel.ptx)}", flush=True)
-        for disagreement in disagreements(release, Version(plan.tensorflow), wheel):
+        for disagreement in disagreements(release, plan.tensorflow, wheel):
             print(f"  DISAGREES: {disagreement}")
             count += 1
     return int(count > 0)

@@ -19,19 +19,19 @@ from packaging.version import Version
 from provisioner.compat.matrix import Matrix
 from provisioner.compat.matrix_files import load_matrix
 from provisioner.compat.request import Gpu, Request, Target
-from provisioner.compat.requirements import package_rules
-from provisioner.compat.resolver import resolve
-from provisioner.envs import building
+from provisioner.compat.resolver import Resolution, resolve
 from provisioner.errors import EnvforgeError, NothingFitsError
-from provisioner.locking import lock_file, shipped
-from provisioner.locking.lock import Lock
-from provisioner.locking.runtime_settings import runtime_for
+from provisioner.install.build import build
+from provisioner.lockfile import lock_file, shipped
+from provisioner.lockfile.lock import Lock
+from provisioner.lockfile.runtime import runtime_for
+from provisioner.prefix.layout import Prefix
 from provisioner.progress import SILENT
-from provisioner.verification.probing import ProbeOptions
-from provisioner.workflows.locking import obtain_lock
-from provisioner.workflows.selection import Resolution
-from provisioner.workflows.verifying import verify
-from provisioner.workflows.workspace import open_supply
+from provisioner.solver.solver import Solver
+from provisioner.verification.probe import ProbeOptions
+from provisioner.verification.report import Status
+from provisioner.workflows.session import Session
+from provisioner.workflows.verify import verify
 from tools import stand_in_driver, support_table
 
 # Patches where plain pip or the and-cuda extra goes wrong. They are checked but not shipped.
@@ -45,10 +45,10 @@ def variants(matrix: Matrix, version: str) -> list[Resolution]:
     for capability in (None, *sorted({model.compute_capability for model in matrix.gpus})):
         gpu = Gpu(name=f"compute capability {capability}", compute_capability=capability)
         try:
-            plan = resolve(matrix, request, Target(gpus=(gpu,) if capability else ()))
+            resolution = resolve(matrix, request, Target(gpus=(gpu,) if capability else ()))
         except NothingFitsError:
             continue
-        found.setdefault(plan.stack_name, Resolution(request, plan))
+        found.setdefault(resolution.plan.stack_name, resolution)
     return list(found.values())
 
 
@@ -58,32 +58,32 @@ def shipped_versions(matrix: Matrix) -> list[str]:
 
 def check(lock: Lock, folder: Path) -> dict[str, Any]:
     prefix = folder / "environment"
-    with open_supply(SILENT) as supply:
-        building.build(prefix, lock, supply)
+    with Session(SILENT).open_store() as store:
+        build(Prefix(prefix), lock, store, SILENT)
     needs_driver = lock.runtime.needs_driver
     driver = stand_in_driver.compile_driver(folder / "driver", prefix if needs_driver else None)
     hidden_gpu = {**driver, "CUDA_VISIBLE_DEVICES": "-1"} if needs_driver else {}
     with mock.patch.dict(os.environ, hidden_gpu):
-        report = verify(prefix, ProbeOptions(), SILENT)
+        report = verify(Prefix(prefix), ProbeOptions(), SILENT)
     count, mapped = stand_in_driver.list_gpus(prefix, driver)
     return {
-        "tensorflow": lock.plan.tensorflow,
-        "python": lock.plan.python,
-        "cuda": lock.plan.cuda,
-        "cudnn": lock.plan.cudnn,
+        "tensorflow": str(lock.plan.tensorflow),
+        "python": str(lock.plan.python),
+        "cuda": str(lock.plan.cuda),
+        "cudnn": str(lock.plan.cudnn),
         "size": sum(package.size for package in lock.packages),
         "verdict": report.verdict,
-        "trains": any(c.name == "Keras model" and c.status == "passed" for c in report.checks),
+        "trains": any(c.name == "Keras model" and c.status is Status.PASSED for c in report.checks),
         "lists_gpu": count == 1 and bool(mapped) and all(p.is_relative_to(prefix) for p in mapped),
-        "failures": [f"{c.name}: {c.detail}" for c in report.checks if c.status == "failed"],
+        "failures": [f"{c.name}: {c.detail}" for c in report.checks if c.status is Status.FAILED],
     }
 
 
 def _prune(keep: list[Lock]) -> None:
     """All the stacks together would fill about 100 GB."""
     wanted = {package.sha256[:20] for lock in keep for package in lock.packages}
-    with open_supply(SILENT) as supply:
-        for entry in (*supply.cache.store.glob("*"), *supply.cache.archives.glob("*")):
+    with Session(SILENT).open_store() as store:
+        for entry in (*store.cache.store.glob("*"), *store.cache.archives.glob("*")):
             if not any(digest in entry.name for digest in wanted):
                 shutil.rmtree(entry)
 
@@ -105,14 +105,14 @@ def main() -> int:
         for resolution in variants(matrix, version)[: None if is_shipped else 1]:
             path = shipped.path_for(resolution.plan)
             try:
-                with open_supply(SILENT) as supply:
-                    lock = obtain_lock(resolution, supply, use_tested=options.keep)
-                rules = package_rules(matrix, lock.plan, lock.request)
-                lock = replace(lock, runtime=runtime_for(matrix, lock.plan, lock.request, rules))
+                with Session(SILENT).open_store() as store:
+                    kept = shipped.find(resolution.plan) if options.keep else None
+                    lock = kept or Solver(matrix, resolution, store, None).solve()
+                lock = replace(lock, plan=resolution.plan, runtime=runtime_for(resolution))
                 recent = [*recent[-2:], lock]  # a release's variants take turns
                 if options.prune:
                     _prune(recent)
-                with tempfile.TemporaryDirectory(dir=supply.cache.root) as folder:
+                with tempfile.TemporaryDirectory(dir=store.cache.root) as folder:
                     result = {**check(lock, Path(folder)), "shipped": is_shipped}
             except EnvforgeError as error:
                 print(f"{path.stem}: {error.message}", flush=True)

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from provisioner.data_files import read_data
+from provisioner.system.locations import read_data
 
 PAGE = Path(__file__).parent.parent / "docs" / "findings.md"
 _INTRODUCTION = """\

@@ -5,8 +5,9 @@ from collections import defaultdict
 
 from packaging.version import Version
 
-from provisioner.locations import MATRICES, cache_root
-from provisioner.network.sources import Sources
+from provisioner.compat.matrix import Origin
+from provisioner.network.repositories import Repositories
+from provisioner.system.locations import MATRICES, cache_root, read_data
 
 _PLATFORMS = {
     "linux-64": r"manylinux.*x86_64",
@@ -23,12 +24,17 @@ source = "File lists of tensorflow, tensorflow-gpu and tensorflow-cpu on PyPI"
 
 
 def main() -> None:
-    sources = Sources(cache_root())
+    repositories = Repositories(cache_root())
     lines = [_HEADER]
-    for distribution in ("tensorflow", "tensorflow-cpu", "tensorflow-gpu"):
+    for distribution in sorted(
+        name
+        for row in read_data("packages")["distributions"]
+        if row["origin"] == Origin.OFFICIAL
+        for name in row["names"]
+    ):
         dates: dict[str, str] = {}
         pythons: dict[tuple[str, str], set[str]] = defaultdict(set)
-        for file in sources.project_files(distribution):
+        for file in repositories.project_files(distribution):
             if not (match := _WHEEL.fullmatch(file.name)) or not file.uploaded:
                 continue
             patch, major, minor, tag = match.groups()

@@ -7,7 +7,7 @@ from typing import Any
 
 from packaging.version import Version
 
-from provisioner.files import format_size
+from provisioner.system.text import format_size
 
 RESULTS = Path(__file__).with_name("lock_results.json")
 PAGE = Path(__file__).parent.parent / "docs" / "support.md"

@@ -1,7 +1,6 @@
 """The entry point: the list of commands, and the one place where errors become exits."""
 
 import contextlib
-import copy
 import gc
 import os
 import signal
@@ -11,16 +10,22 @@ from typing import Annotated
 import typer
 
 from provisioner import __version__
-from provisioner.cli import (
-    building,
-    caching,
-    diagnosing,
-    exporting,
-    output,
-    planning,
-    rebuilding,
-    running,
+from provisioner.cli import output
+from provisioner.cli.commands import (
+    cache,
+    create,
+    detect,
+    dockerfile,
+    doctor,
+    export,
+    lock,
+    matrix,
+    pack,
+    rebuild,
+    resolve,
+    verify,
 )
+from provisioner.cli.commands import run as run_command
 from provisioner.errors import EnvforgeError, InputError, explain_os_error
 
 app = typer.Typer(
@@ -29,21 +34,21 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for _command in (
-    building.create,
-    building.verify,
-    diagnosing.doctor,
-    rebuilding.rebuild,
-    running.run,
-    planning.detect,
-    planning.matrix,
-    planning.resolve,
-    planning.lock,
-    exporting.dockerfile,
-    exporting.export,
-    caching.pack,
+    create.create,
+    verify.verify,
+    doctor.doctor,
+    rebuild.rebuild,
+    run_command.run,
+    detect.detect,
+    matrix.matrix,
+    resolve.resolve,
+    lock.lock,
+    dockerfile.dockerfile,
+    export.export,
+    pack.pack,
 ):
     app.command()(_command)
-app.add_typer(caching.cache, name="cache")
+app.add_typer(cache.cache, name="cache")
 
 
 @app.callback(invoke_without_command=True)
@@ -60,21 +65,10 @@ def _envforge(
         raise typer.Exit
 
 
-def _app_for(arguments: list[str]) -> typer.Typer:
-    """typer prepares every command's options at each start, unless it is shown only one."""
-    narrowed = copy.copy(app)
-    narrowed.registered_commands = [
-        each
-        for each in app.registered_commands
-        if each.callback and [each.callback.__name__] == arguments[:1]
-    ] or app.registered_commands
-    return narrowed
-
-
 def run(arguments: list[str]) -> int:
     own = arguments[: arguments.index("--")] if "--" in arguments else arguments
     try:
-        status = _app_for(arguments)(arguments, prog_name="envforge", standalone_mode=False)
+        status = app(arguments, prog_name="envforge", standalone_mode=False)
         if status != 130:  # typer's answer to Ctrl-C
             return int(status or 0)
         raise KeyboardInterrupt

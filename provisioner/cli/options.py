@@ -27,6 +27,7 @@ LockPath = Annotated[
 BaseImage = Annotated[
     str | None, Option("--base-image", metavar="REF", help="Default: debian:bookworm-slim.")
 ]
+Force = Annotated[bool, Option("--force", help="Overwrite files that were edited.")]
 Offline = Annotated[bool, Option("--offline", help="Use only the cache.")]
 RequireGpu = Annotated[bool, Option("--require-gpu", help="Fail unless a GPU was proved.")]
 Gpus = Annotated[
@@ -98,7 +99,7 @@ def _selection(
 
 
 def with_selection(command: Callable[..., None]) -> Callable[..., None]:
-    """Shows typer the SELECT options in place of the command's `selection` parameter."""
+    """Shows typer the options of `_selection` in place of the command's `selection` parameter."""
     shared = inspect.signature(_selection).parameters
     own = [
         each for each in inspect.signature(command).parameters.values() if each.name != "selection"

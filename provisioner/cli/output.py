@@ -1,11 +1,14 @@
 """Writes text and JSON. Whatever came from outside is shown, never obeyed by the terminal."""
 
 import json
+import os
 import re
+import shlex
 import shutil
 import sys
 import textwrap
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import typer
 
@@ -17,6 +20,15 @@ _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud
 
 def printable(text: str) -> str:
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], redact(text))
+
+
+def typed_path(path: Path) -> str:
+    """As one would type it from here."""
+    from provisioner.system.machine import host_platform
+
+    here = Path.cwd()
+    text = os.path.join(".", path.relative_to(here)) if path.is_relative_to(here) else str(path)
+    return text if host_platform().is_windows else shlex.quote(text)
 
 
 def line(text: str = "", *, colour: str | None = None, err: bool = False) -> None:

@@ -4,15 +4,17 @@ from dataclasses import dataclass
 
 from packaging.version import Version
 
-from provisioner.compat.fit import JIT, Fit, judge
+from provisioner.compat.fit import Fit, FitKind, judge
 from provisioner.compat.matrix import Matrix, Patch, Release, Stack
 from provisioner.compat.request import Gpu, Request, Target, driver_is_at_least, parse_version_range
+from provisioner.system.platforms import Platform
 
 
 @dataclass(frozen=True, kw_only=True)
 class Obstacle:
     code: str
-    message: str
+    summary: str
+    cause: str = ""
     hints: tuple[str, ...] = ()
 
 
@@ -22,6 +24,7 @@ class Choice:
     distribution: str
     patch: Patch
     python: Version
+    platform: Platform
     stack: Stack | None
     fits: tuple[Fit, ...] = ()
     minimum_driver: str | None = None
@@ -38,7 +41,12 @@ def choose(matrix: Matrix, release: Release, request: Request, target: Target) -
     patch, python = wheel
     if request.cpu:
         return Choice(
-            release=release, distribution=distribution, patch=patch, python=python, stack=None
+            release=release,
+            distribution=distribution,
+            patch=patch,
+            python=python,
+            platform=target.platform,
+            stack=None,
         )
     choices = []
     for stack in release.stacks:
@@ -48,7 +56,7 @@ def choose(matrix: Matrix, release: Release, request: Request, target: Target) -
             judge(matrix, release, patch.version, stack, gpu.compute_capability)
             for gpu in target.gpus
         )
-        compiles_ptx = any(fit.kind == JIT for fit in fits)
+        compiles_ptx = any(fit.kind is FitKind.JIT for fit in fits)
         driver = stack.toolkit.minimum_driver(target.platform, compiles_ptx=compiles_ptx)
         choices.append(
             Choice(
@@ -56,6 +64,7 @@ def choose(matrix: Matrix, release: Release, request: Request, target: Target) -
                 distribution=distribution,
                 patch=patch,
                 python=python,
+                platform=target.platform,
                 stack=stack,
                 fits=fits,
                 minimum_driver=driver,
@@ -80,22 +89,22 @@ def _drawbacks(choice: Choice, target: Target) -> tuple[int, bool, int]:
     )
 
 
-def _no_gpu_build(release: Release, platform: str) -> Obstacle:
-    if platform == "win-64":
+def _no_gpu_build(release: Release, platform: Platform) -> Obstacle:
+    if platform.is_windows:
         return Obstacle(
             code="windows-gpu-unsupported",
-            message=f"TensorFlow {release.version} has no GPU build for native Windows.",
+            summary=f"TensorFlow {release.version} has no GPU build for native Windows.",
             hints=("run envforge inside WSL2, where the Linux build uses the GPU",),
         )
     return Obstacle(
         code="platform-unsupported",
-        message=f"TensorFlow {release.version} has no CUDA build for {platform}.",
+        summary=f"TensorFlow {release.version} has no CUDA build for {platform}.",
         hints=("to plan for a Linux machine from here, add --platform linux-64",),
     )
 
 
 def _choose_wheel(
-    release: Release, distribution: str, request: Request, platform: str
+    release: Release, distribution: str, request: Request, platform: Platform
 ) -> tuple[Patch, Version] | Obstacle:
     wanted = parse_version_range(request.version)
     patches = [
@@ -105,12 +114,12 @@ def _choose_wheel(
     ]
     name = f"TensorFlow {patches[0].version if len(patches) == 1 else release.version}"
     if not patches:
-        message = f"{name} has no wheel for {platform} that matches {request.version}."
-        return Obstacle(code="platform-unsupported", message=message)
+        summary = f"{name} has no wheel for {platform} that matches {request.version}."
+        return Obstacle(code="platform-unsupported", summary=summary)
     if request.as_of and patches[0].date > request.as_of:
         return Obstacle(
             code="not-yet-released",
-            message=f"{name} came out on {patches[0].date}, after {request.as_of}.",
+            summary=f"{name} came out on {patches[0].date}, after {request.as_of}.",
             hints=("give a later --as-of date",),
         )
     patches = [patch for patch in patches if not request.as_of or patch.date <= request.as_of]
@@ -127,8 +136,8 @@ def _choose_wheel(
     offered = sorted({python for patch in patches for python in patch.pythons[platform]})
     return Obstacle(
         code="python-unsupported",
-        message=f"{name} has no wheel for Python {request.python}.\n"
-        f"It has wheels for Python {', '.join(map(str, offered))}.",
+        summary=f"{name} has no wheel for Python {request.python}.",
+        cause=f"It has wheels for Python {', '.join(map(str, offered))}.",
         hints=(f"use --python {offered[-1]}; envforge installs that Python for you",),
     )
 
@@ -141,8 +150,8 @@ def _gpu_obstacle(
             hints = matrix.pair_texts(release, gpu.compute_capability, "hint")
             if not all(each.is_impossible for each in fits):
                 hints.append("plan for the other GPUs alone, with --gpu or CUDA_VISIBLE_DEVICES")
-            message = f"TensorFlow {release.version} cannot be used with {gpu}.\n{fit.why}"
-            return Obstacle(code=fit.kind, message=message, hints=tuple(hints))
+            summary = f"TensorFlow {release.version} cannot be used with {gpu}."
+            return Obstacle(code=fit.kind, summary=summary, cause=fit.why, hints=tuple(hints))
     return None
 
 
@@ -154,7 +163,7 @@ def _driver_obstacle(
     purpose = " to compile the kernels for this GPU" if compiles_ptx else ""
     return Obstacle(
         code="driver-too-old",
-        message=f"TensorFlow {release.version} cannot be used with driver {target.driver_version}."
-        f"\nCUDA {stack.toolkit.version} needs driver {minimum} or newer{purpose}.",
+        summary=f"TensorFlow {release.version} cannot be used with driver {target.driver_version}.",
+        cause=f"CUDA {stack.toolkit.version} needs driver {minimum} or newer{purpose}.",
         hints=(f"or update the NVIDIA driver to {minimum} or newer",),
     )

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from provisioner.compat.choice import Choice, predates
-from provisioner.compat.fit import JIT, UNKNOWN, native_code_for
+from provisioner.compat.fit import FitKind, native_code_for
 from provisioner.compat.matrix import Matrix
 from provisioner.compat.request import Request, Target, driver_is_at_least
+from provisioner.system.platforms import LINUX_64
 
 
 def reasons(choice: Choice, request: Request, target: Target) -> Iterator[str]:
@@ -38,9 +39,9 @@ def reasons(choice: Choice, request: Request, target: Target) -> Iterator[str]:
 
 def warnings(matrix: Matrix, choice: Choice, request: Request, target: Target) -> Iterator[str]:
     release, stack = choice.release, choice.stack
-    if choice.obstacle:
-        yield "Unsupported, and expected to fail: " + choice.obstacle.message.replace("\n", " ")
-    if target.platform != "linux-64":
+    if obstacle := choice.obstacle:
+        yield f"Unsupported, and expected to fail: {obstacle.summary} {obstacle.cause}"
+    if target.platform != LINUX_64:
         yield f"Building on {target.platform} is untried."
     if stack is None:
         return
@@ -51,13 +52,13 @@ def warnings(matrix: Matrix, choice: Choice, request: Request, target: Target) -
     kernels = release.kernels_of(choice.patch.version)
     ptx_driver = release.built_with.minimum_driver(target.platform, compiles_ptx=True)
     for gpu, fit in zip(target.gpus, choice.fits, strict=True):
-        if fit.kind == UNKNOWN or gpu.compute_capability is None:
+        if fit.kind is FitKind.UNKNOWN or gpu.compute_capability is None:
             yield f"The compute capability of {gpu} is unknown; give it with --gpu, such as 8.6."
             continue
         if fit.is_impossible:
             continue
         yield from matrix.pair_texts(release, gpu.compute_capability, "warn")
-        if fit.kind == JIT:
+        if fit.kind is FitKind.JIT:
             yield (
                 f"The driver must compile the kernels for {gpu}, "
                 "so the first run can take many minutes. Later runs use its cache."

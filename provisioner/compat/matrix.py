@@ -1,14 +1,31 @@
 """The compatibility matrix as typed values."""
 
 import datetime
+import enum
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Literal
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-PLATFORMS = ("linux-64", "win-64", "linux-aarch64", "osx-64", "osx-arm64")
+from provisioner.compat.requirements import Rule
+from provisioner.system.platforms import LINUX_64, WIN_64, Platform
+
 PLACEHOLDER_FROM = Version("2.12")  # from here on, tensorflow-gpu is an empty package
+
+
+Effect = Literal["refuse", "warn", "hint"]
+
+
+class Origin(enum.StrEnum):
+    """Whose build of TensorFlow a distribution is; matrices/packages.toml explains each."""
+
+    OFFICIAL = "official"
+    PLATFORM = "platform"
+    PORT = "port"
+    INDEPENDENT = "independent"
+    CONDA = "conda"
 
 
 def minor_of(version: Version) -> Version:
@@ -23,8 +40,8 @@ class Toolkit:
     driver: Mapping[str, str]
     compatible_driver: Mapping[str, str]
 
-    def minimum_driver(self, platform: str, *, compiles_ptx: bool) -> str:
-        system = "windows" if platform.startswith("win") else "linux"
+    def minimum_driver(self, platform: Platform, *, compiles_ptx: bool) -> str:
+        system = "windows" if platform.is_windows else "linux"
         floors = self.driver if compiles_ptx else {**self.driver, **self.compatible_driver}
         return floors.get(system, self.driver["linux"])
 
@@ -37,8 +54,8 @@ class Stack:
     cudnn_lowest_capability: Version
     cudnn_highest_capability: Version
     conda: tuple[str, ...]
-    pypi: tuple[str, ...]
-    libraries: Mapping[str, tuple[str, ...]]
+    pypi: tuple[Rule, ...]
+    libraries: Mapping[Platform, tuple[str, ...]]
 
     @property
     def is_packaged(self) -> bool:
@@ -48,7 +65,7 @@ class Stack:
     def highest_capability(self) -> Version:
         return min(self.toolkit.highest_capability, self.cudnn_highest_capability)
 
-    def essential_libraries(self, platform: str) -> tuple[str, ...]:
+    def essential_libraries(self, platform: Platform) -> tuple[str, ...]:
         """Those that TensorFlow cannot use a GPU without, whoever packaged them."""
         optional = ("cupti", "nvrtc", "nvJitLink")
         names = self.libraries.get(platform, ())
@@ -70,7 +87,7 @@ class Kernels:
 class Patch:
     version: Version
     date: datetime.date
-    pythons: Mapping[str, tuple[Version, ...]]
+    pythons: Mapping[Platform, tuple[Version, ...]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,7 +95,7 @@ class Release:
     version: Version
     gpu_distribution: str
     cpu_distribution: str
-    gpu_platforms: tuple[str, ...]
+    gpu_platforms: tuple[Platform, ...]
     built_with: Toolkit
     minimum_cudnn: Version
     stacks: tuple[Stack, ...]
@@ -86,13 +103,13 @@ class Release:
     patches: Mapping[str, tuple[Patch, ...]]  # by distribution, oldest first
     needs_driver: bool
     has_growth_variable: bool
-    cuda_packages: tuple[str, ...]
+    cuda_packages: tuple[Rule, ...]
     extra_libraries: tuple[str, ...]
     xla_flags: Mapping[str, str]
-    caps: tuple[str, ...]
-    requires: tuple[str, ...]
+    caps: tuple[Rule, ...]
+    requires: tuple[Rule, ...]
     provides: tuple[str, ...]
-    companions: tuple[str, ...]
+    companions: tuple[Rule, ...]
     note: str
 
     def kernels_of(self, patch: Version) -> Kernels:
@@ -107,11 +124,11 @@ class Release:
         is_stable = built >= stable_from and version >= stable_from
         return minor_of(version) == built or (is_stable and version.major == built.major)
 
-    def distribution(self, platform: str, *, cpu: bool) -> str:
+    def distribution(self, platform: Platform, *, cpu: bool) -> str:
         if not cpu:
             return self.gpu_distribution
         # Where there is no CUDA build, the plain name is the CPU build.
-        return self.cpu_distribution if platform in ("linux-64", "win-64") else "tensorflow"
+        return self.cpu_distribution if platform in (LINUX_64, WIN_64) else "tensorflow"
 
     @property
     def last_patch(self) -> Patch:
@@ -122,7 +139,6 @@ class Release:
 class GpuModel:
     name: str
     compute_capability: Version
-    architecture: str
     pci_device_ids: tuple[str, ...]
 
 
@@ -130,7 +146,7 @@ class GpuModel:
 class Pair:
     tensorflow: SpecifierSet
     capabilities: SpecifierSet
-    effect: str
+    effect: Effect
     text: str
 
 
@@ -138,28 +154,30 @@ class Pair:
 class Addition:
     package: str
     tensorflow: SpecifierSet
-    requires: tuple[str, ...]
+    requires: tuple[Rule, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Matrix:
     releases: tuple[Release, ...]  # oldest first
-    toolkits: tuple[Toolkit, ...]
     stacks: Mapping[str, Stack]
     gpus: tuple[GpuModel, ...]
     pairs: tuple[Pair, ...]
     additions: tuple[Addition, ...]
-    distributions: tuple[str, ...]
+    distributions: Mapping[str, Origin]  # every name that TensorFlow itself goes by
     tools: tuple[tuple[SpecifierSet, tuple[str, ...]], ...]
 
-    def conda_tools(self, python: str) -> list[str]:
+    def distributions_from(self, *origins: Origin) -> frozenset[str]:
+        return frozenset(name for name, each in self.distributions.items() if each in origins)
+
+    def conda_tools(self, python: Version) -> list[str]:
         return sorted(spec for pythons, specs in self.tools if python in pythons for spec in specs)
 
     def release_of(self, version: Version | str) -> Release | None:
         minor = minor_of(Version(str(version)))
         return next((release for release in self.releases if release.version == minor), None)
 
-    def pair_texts(self, release: Release, capability: Version, effect: str) -> list[str]:
+    def pair_texts(self, release: Release, capability: Version, effect: Effect) -> list[str]:
         return [
             pair.text
             for pair in self.pairs

@@ -5,20 +5,23 @@ import functools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import tomli
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from provisioner.compat import matrix as model
+from provisioner.compat.requirements import Rule
 from provisioner.errors import EnvforgeError
-from provisioner.locations import MATRICES
+from provisioner.system.locations import MATRICES
+from provisioner.system.platforms import PLATFORMS
 
 T = TypeVar("T")
 Row = dict[str, Any]
 
 _version = functools.cache(Version)
+_rule = functools.cache(Rule)
 
 
 @functools.cache
@@ -52,12 +55,15 @@ def build_matrix(tables: Row) -> model.Matrix:
     gpus = _parse(tables, "gpu", _gpu)
     return model.Matrix(
         releases=tuple(sorted(releases.values(), key=lambda each: each.version)),
-        toolkits=tuple(sorted(toolkits.values(), key=lambda each: each.version)),
         stacks=stacks,
         gpus=tuple(sorted(gpus, key=lambda each: (each.name, each.compute_capability))),
         pairs=tuple(sorted(_parse(tables, "pair", _pair), key=lambda each: each.text)),
         additions=tuple(sorted(_parse(tables, "addition", _addition), key=repr)),
-        distributions=tuple(tables["distributions"]),
+        distributions={
+            name: origin
+            for origin, names in _parse(tables, "distributions", _distributions)
+            for name in names
+        },
         tools=tuple(_parse(tables, "tools", _tools)),
     )
 
@@ -97,6 +103,14 @@ def _versions(text: str) -> tuple[Version, ...]:
     return tuple(sorted(map(_version, text.split())))
 
 
+def _rules(lines: Iterable[str]) -> tuple[Rule, ...]:
+    return tuple(map(_rule, lines))
+
+
+def _distributions(row: Row) -> tuple[model.Origin, list[str]]:
+    return model.Origin(row.pop("origin")), row.pop("names")
+
+
 def _toolkit(row: Row) -> model.Toolkit:
     lowest, highest = map(_version, row.pop("capabilities"))
     return model.Toolkit(
@@ -129,8 +143,10 @@ def _stack(
         cudnn_lowest_capability=_version(found[0][0]),
         cudnn_highest_capability=_version(found[0][1]),
         conda=tuple(row.pop("conda", ())),
-        pypi=tuple(row.pop("pypi", ())),
-        libraries={platform: tuple(names) for platform, names in row.pop("libraries").items()},
+        pypi=_rules(row.pop("pypi", ())),
+        libraries={
+            PLATFORMS[platform]: tuple(names) for platform, names in row.pop("libraries").items()
+        },
     )
 
 
@@ -142,7 +158,9 @@ def _patches(wheels: Row) -> _Patches:
     for distribution, rows in wheels.items():
         for number, row in rows.items():
             try:
-                pythons = {name: _versions(row[name]) for name in model.PLATFORMS if name in row}
+                pythons = {
+                    each: _versions(row[name]) for name, each in PLATFORMS.items() if name in row
+                }
                 patch = model.Patch(version=_version(number), date=row["date"], pythons=pythons)
             except (KeyError, ValueError, AttributeError) as error:
                 raise _invalid(f"wheels of {distribution} {number}", error) from None
@@ -161,7 +179,7 @@ def _release(
         version=_version(number),
         gpu_distribution=row.pop("gpu_distribution"),
         cpu_distribution=row.pop("cpu_distribution"),
-        gpu_platforms=tuple(row.pop("gpu_platforms")),
+        gpu_platforms=tuple(PLATFORMS[name] for name in row.pop("gpu_platforms")),
         built_with=toolkits[row.pop("cuda")],
         minimum_cudnn=_version(row.pop("cudnn")),
         stacks=tuple(stacks[name] for name in row.pop("stacks")),
@@ -180,13 +198,13 @@ def _release(
         },
         needs_driver=row.pop("needs_driver", False),
         has_growth_variable=row.pop("has_growth_variable", True),
-        cuda_packages=tuple(row.pop("cuda_packages", ())),
+        cuda_packages=_rules(row.pop("cuda_packages", ())),
         extra_libraries=tuple(row.pop("extra_libraries", ())),
         xla_flags=row.pop("xla_flags", {}),
-        caps=tuple(row.pop("caps")),
-        requires=tuple(row.pop("requires", ())),
+        caps=_rules(row.pop("caps")),
+        requires=_rules(row.pop("requires", ())),
         provides=tuple(row.pop("provides", ())),
-        companions=tuple(row.pop("companions")),
+        companions=_rules(row.pop("companions")),
         note=row.pop("note", ""),
     )
     _check_release(release)
@@ -214,13 +232,12 @@ def _gpu(row: Row) -> model.GpuModel:
     return model.GpuModel(
         name=row.pop("name"),
         compute_capability=_version(row.pop("compute_capability")),
-        architecture=row.pop("architecture"),
         pci_device_ids=tuple(row.pop("pci_device_ids").split()),
     )
 
 
 def _pair(row: Row) -> model.Pair:
-    if row["effect"] not in ("refuse", "warn", "hint"):
+    if row["effect"] not in get_args(model.Effect):
         raise ValueError(f"unknown effect {row['effect']}")
     return model.Pair(
         tensorflow=SpecifierSet(row.pop("tensorflow")),
@@ -234,7 +251,7 @@ def _addition(row: Row) -> model.Addition:
     return model.Addition(
         package=row.pop("package"),
         tensorflow=SpecifierSet(row.pop("tensorflow")),
-        requires=tuple(row.pop("requires")),
+        requires=_rules(row.pop("requires")),
     )
 
 

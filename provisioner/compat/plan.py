@@ -1,41 +1,79 @@
-"""The resolver's answer."""
+"""The resolver's answer. It is made once, by `resolver.conclude`, and never changed."""
 
-from dataclasses import asdict, dataclass
-from typing import Any
+import enum
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from packaging.version import Version
+
+from provisioner.compat.fit import FitKind
+from provisioner.system.platforms import Platform
+
+
+class NoteKind(enum.Enum):
+    REASON = enum.auto()
+    WARNING = enum.auto()
+    # What solving did to one of the user's packages. These are shown as warnings.
+    MOVED = enum.auto()
+    NEEDS_COMPILER = enum.auto()
+    UNAVAILABLE = enum.auto()
+    UNFIT = enum.auto()
+
+
+WHY_LEFT_OUT = {
+    NoteKind.UNAVAILABLE: "the index has no file of it for this Python and platform",
+    NoteKind.UNFIT: "no version of it fits the other packages",
+}
+
+
+@dataclass(frozen=True)
+class Note:
+    """Code goes by `kind` and `package`. The text is for people only."""
+
+    kind: NoteKind
+    text: str
+    package: str | None = None
+    # The text with the files and lines that it rests on. Those shift, so no lock holds it.
+    cited: str | None = field(default=None, compare=False)
+
+    def __str__(self) -> str:
+        return self.cited or self.text
+
+    @property
+    def is_warning(self) -> bool:
+        return self.kind is not NoteKind.REASON
 
 
 @dataclass(frozen=True, kw_only=True)
 class GpuFit:
     name: str
-    compute_capability: str | None
-    fit: str  # native, jit or unknown
+    compute_capability: Version | None
+    fit: FitKind
 
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
-    framework: str = "tensorflow"
-    tensorflow: str
+    tensorflow: Version
     distribution: str
-    python: str
-    cuda: str | None
-    cudnn: str | None
-    platform: str
-    minimum_driver: str | None = None
+    python: Version
+    cuda: Version | None
+    cudnn: Version | None
+    platform: Platform
+    minimum_driver: str | None = None  # text, because 450.80.02 has a zero to keep
     gpus: tuple[GpuFit, ...] = ()
-    packages: tuple[str, ...] = ()
-    reasons: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
+    packages: tuple[str, ...] = ()  # the user's own
+    notes: tuple[Note, ...] = ()
 
     @property
     def minor(self) -> str:
-        return ".".join(self.tensorflow.split(".")[:2])
+        return f"{self.tensorflow.major}.{self.tensorflow.minor}"
 
     @property
     def stack_name(self) -> str:
         return f"cuda{self.cuda}-cudnn{self.cudnn}" if self.cuda else "cpu"
 
     @property
-    def identity(self) -> tuple[str, ...]:
+    def identity(self) -> tuple[object, ...]:
         """What decides the packages, apart from the user's own."""
         return (self.distribution, self.tensorflow, self.python, self.stack_name, self.platform)
 
@@ -44,5 +82,7 @@ class Plan:
         stack = f"CUDA {self.cuda}, cuDNN {self.cudnn}" if self.cuda else "CPU only"
         return f"TensorFlow {self.tensorflow}, Python {self.python}, {stack}"
 
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+    def packages_after(self, solver_notes: Iterable[Note]) -> tuple[str, ...]:
+        """The user's packages, less those that solving left out."""
+        absent = {note.package for note in solver_notes if note.kind in WHY_LEFT_OUT}
+        return tuple(name for name in self.packages if name not in absent)

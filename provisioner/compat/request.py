@@ -4,10 +4,12 @@ import datetime
 import re
 from dataclasses import dataclass
 
+from packaging.requirements import Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
 
 from provisioner.errors import InputError
+from provisioner.system.platforms import LINUX_64, Platform
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,7 +25,7 @@ class Gpu:
 
 @dataclass(frozen=True, kw_only=True)
 class Target:
-    platform: str = "linux-64"
+    platform: Platform = LINUX_64
     gpus: tuple[Gpu, ...] = ()
     driver_version: str | None = None
     is_named: bool = False  # described by the user, not detected
@@ -31,13 +33,12 @@ class Target:
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
-    framework: str = "tensorflow"
     version: str = "latest"
     python: str | None = None  # a minor version or a range
     cpu: bool = False
-    requirements: tuple[str, ...] = ()  # must hold
-    preferred: tuple[str, ...] = ()  # name==version, kept where it fits
-    conda_packages: tuple[str, ...] = ()
+    requirements: tuple[Requirement, ...] = ()  # must hold
+    preferred: tuple[Requirement, ...] = ()  # a name, or a pin that is kept where it fits
+    conda_packages: tuple[Requirement, ...] = ()
     as_of: datetime.date | None = None
     allow_unsupported: bool = False
     memory_growth: bool = True

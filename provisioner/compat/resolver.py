@@ -1,36 +1,100 @@
 """Request + Target + Matrix -> Plan."""
 
 import re
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from provisioner.compat import explanation
 from provisioner.compat.choice import Choice, Obstacle, choose
-from provisioner.compat.fit import UNKNOWN
+from provisioner.compat.fit import FitKind
 from provisioner.compat.matrix import Matrix, Release
-from provisioner.compat.plan import GpuFit, Plan
+from provisioner.compat.package_rules import PackageRules, package_rules
+from provisioner.compat.plan import GpuFit, Note, NoteKind, Plan
 from provisioner.compat.request import Request, Target, parse_version_range
 from provisioner.errors import InputError, NothingFitsError
 
 
-def package_name(requirement: str) -> str:
-    """The normalised name at the start of a valid requirement or conda spec."""
-    return re.sub(r"[-_.]+", "-", re.split(r"[^\w.-]", requirement.strip())[0]).lower()
+@dataclass(frozen=True, kw_only=True)
+class Decision:
+    """A chosen stack. Whoever knows more of the user's packages adds to it before `conclude`."""
+
+    request: Request
+    target: Target
+    choice: Choice
+    passed_over: Obstacle | None = None  # what ruled out the next newer release
+    packages: frozenset[str] = frozenset()  # the user's own
+    clues: tuple[Note, ...] = ()  # what led to the request, shown before the resolver's notes
+    remarks: tuple[Note, ...] = ()  # shown after them
 
 
-def resolve(matrix: Matrix, request: Request, target: Target) -> Plan:
+@dataclass(frozen=True, kw_only=True)
+class Resolution:
+    """A plan, with what the solver needs to turn it into a lock."""
+
+    request: Request
+    choice: Choice
+    rules: PackageRules
+    plan: Plan
+
+
+def resolve(matrix: Matrix, request: Request, target: Target) -> Resolution:
+    return conclude(matrix, decide(matrix, request, target))
+
+
+def decide(matrix: Matrix, request: Request, target: Target) -> Decision:
+    def decision(choice: Choice, passed_over: Obstacle | None = None) -> Decision:
+        names = frozenset(each.name for each in (*request.requirements, *request.conda_packages))
+        return Decision(
+            request=request, target=target, choice=choice, passed_over=passed_over, packages=names
+        )
+
     candidates = _matching_releases(matrix, request.version)
-    outcomes = []
+    refused: list[Choice | Obstacle] = []
     for release in candidates:
         outcome = choose(matrix, release, request, target)
-        outcomes.append(outcome)
-        if _fits(outcome):
-            assert isinstance(outcome, Choice)
-            return _plan(matrix, outcome, request, target, passed_over=outcomes[:-1])
+        if isinstance(outcome, Choice) and outcome.obstacle is None:
+            return decision(outcome, _obstacle(refused[-1]) if refused else None)
+        refused.append(outcome)
     if request.allow_unsupported:
-        for outcome in outcomes:
+        for outcome in refused:
             if isinstance(outcome, Choice):
-                return _plan(matrix, outcome, request, target, passed_over=[])
-    raise _refusal(matrix, candidates, outcomes[0], request, target)
+                return decision(outcome)
+    raise _refusal(matrix, candidates, refused[0], request, target)
+
+
+def conclude(matrix: Matrix, decision: Decision) -> Resolution:
+    request, target, choice = decision.request, decision.target, decision.choice
+    rules = package_rules(matrix, choice, request)
+    reasons = list(explanation.reasons(choice, request, target))
+    if decision.passed_over:
+        why = decision.passed_over.summary
+        reasons.insert(0, f"{choice.release.version} is the newest release that fits. {why}")
+    warnings = dict.fromkeys(explanation.warnings(matrix, choice, request, target))
+    plan = Plan(
+        tensorflow=choice.patch.version,
+        distribution=choice.distribution,
+        python=choice.python,
+        cuda=choice.stack.toolkit.version if choice.stack else None,
+        cudnn=choice.stack.cudnn if choice.stack else None,
+        platform=choice.platform,
+        minimum_driver=choice.minimum_driver,
+        gpus=tuple(
+            GpuFit(
+                name=gpu.name,
+                compute_capability=gpu.compute_capability,
+                fit=FitKind.UNKNOWN if fit.is_impossible else fit.kind,
+            )
+            for gpu, fit in zip(target.gpus, choice.fits, strict=False)  # a CPU plan has no fits
+        ),
+        packages=tuple(sorted(decision.packages)),
+        notes=(
+            *decision.clues,
+            *(Note(NoteKind.REASON, text) for text in reasons),
+            *(Note(NoteKind.WARNING, text) for text in warnings),
+            *decision.remarks,
+            *rules.notes,
+        ),
+    )
+    return Resolution(request=request, choice=choice, rules=rules, plan=plan)
 
 
 def _fits(outcome: Choice | Obstacle) -> bool:
@@ -62,42 +126,6 @@ def _matching_releases(matrix: Matrix, text: str) -> list[Release]:
     raise InputError("unknown-version", f"No TensorFlow release matches {text.strip()!r}.", [hint])
 
 
-def _plan(
-    matrix: Matrix,
-    choice: Choice,
-    request: Request,
-    target: Target,
-    passed_over: list[Choice | Obstacle],
-) -> Plan:
-    reasons = list(explanation.reasons(choice, request, target))
-    if passed_over:
-        why = _obstacle(passed_over[-1]).message.splitlines()[0]
-        reasons.insert(0, f"{choice.release.version} is the newest release that fits. {why}")
-    gpus = [
-        GpuFit(
-            name=gpu.name,
-            compute_capability=str(gpu.compute_capability) if gpu.compute_capability else None,
-            fit=UNKNOWN if fit.is_impossible else fit.kind,
-        )
-        for gpu, fit in zip(target.gpus, choice.fits, strict=False)  # a CPU plan has no fits
-    ]
-    own = {package_name(each) for each in (*request.requirements, *request.conda_packages)}
-    return Plan(
-        framework=request.framework,
-        tensorflow=str(choice.patch.version),
-        distribution=choice.distribution,
-        python=str(choice.python),
-        cuda=str(choice.stack.toolkit.version) if choice.stack else None,
-        cudnn=str(choice.stack.cudnn) if choice.stack else None,
-        platform=target.platform,
-        minimum_driver=choice.minimum_driver,
-        gpus=tuple(gpus),
-        packages=tuple(sorted(own)),
-        reasons=tuple(reasons),
-        warnings=tuple(dict.fromkeys(explanation.warnings(matrix, choice, request, target))),
-    )
-
-
 def _refusal(
     matrix: Matrix,
     candidates: list[Release],
@@ -122,7 +150,7 @@ def _refusal(
         hints.append("--cpu builds this release without GPU support")
     if isinstance(outcome, Choice):
         hints.append("--allow-unsupported builds it anyway")
-    message = obstacle.message
+    message = "\n".join(filter(None, (obstacle.summary, obstacle.cause)))
     if len(candidates) > 1:
         message = f"No release that matches {request.version!r} fits.\n{message}"
     hints = hints or ["`envforge matrix` lists the releases"]

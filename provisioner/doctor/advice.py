@@ -5,7 +5,6 @@ from packaging.version import Version
 from provisioner.compat.choice import Choice, choose
 from provisioner.compat.matrix import Matrix, Release
 from provisioner.compat.request import Gpu, Request, Target
-from provisioner.compat.resolver import package_name
 
 
 def _fitting_release(matrix: Matrix, near: Release, capability: Version) -> Release | None:
@@ -33,7 +32,7 @@ def advice_facts(
         "idle_gpu": "1",
     }
     if release:
-        facts.update({f"{package_name(cap)}_cap": cap for cap in release.caps})
+        facts.update({f"{cap.name}_cap": cap.text for cap in release.caps})
         facts["cudnn_wanted"] = (
             f"{release.minimum_cudnn} or a later {release.minimum_cudnn.major}.x"
         )

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, Literal, get_args
 
-from provisioner.data_files import read_data
 from provisioner.errors import redact
+from provisioner.system.locations import read_data
+from provisioner.system.machine import host_platform
 
-CONFIDENCES = ("certain", "likely", "possible")
+Confidence = Literal["certain", "likely", "possible"]
+CONFIDENCES = get_args(Confidence)
 _FACT = re.compile(r"\{(\w+)\}")
 _CONDITION = re.compile(r"@(!?)([\w-]+) ")
 
@@ -16,7 +18,7 @@ _CONDITION = re.compile(r"@(!?)([\w-]+) ")
 @dataclass(frozen=True, kw_only=True)
 class Finding:
     code: str
-    confidence: str
+    confidence: Confidence
     summary: str
     evidence: tuple[str, ...]
     fix: str
@@ -36,6 +38,11 @@ class Diagnosis:
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
+
+
+def host_conditions() -> tuple[str, ...]:
+    """The conditions of matrices/findings.toml that hold on this machine."""
+    return ("windows",) if host_platform().is_windows else ()
 
 
 def merge(*diagnoses: Diagnosis) -> Diagnosis:
@@ -59,27 +66,27 @@ def fill_summary(template: str, facts: Mapping[str, str]) -> str:
     return "".join(fill(part, facts) or "" for part in re.split(r"[\[\]]", template))
 
 
-def write_fix(code: str, facts: Mapping[str, str], holding: Collection[str]) -> str:
+def write_fix(code: str, facts: Mapping[str, str], conditions: Collection[str]) -> str:
     steps = []
     for step in read_data("findings")["findings"][code]["fix"]:
-        conditions = _CONDITION.findall(step)
-        if all((name in holding or name in facts) != bool(negated) for negated, name in conditions):
+        wanted = _CONDITION.findall(step)
+        if all((name in conditions or name in facts) != bool(negated) for negated, name in wanted):
             steps.append(fill(_CONDITION.sub("", step), facts))
     return "\n".join(filter(None, steps))
 
 
 def make_finding(
     code: str,
-    confidence: str,
+    confidence: Confidence,
     summary: str,
     evidence: Iterable[str],
     facts: Mapping[str, str],
-    holding: Collection[str] = (),
+    conditions: Collection[str] = (),
 ) -> Finding:
     return Finding(
         code=code,
         confidence=confidence,
         summary=redact(summary),
         evidence=tuple(dict.fromkeys(map(redact, evidence))),
-        fix=write_fix(code, facts, holding),
+        fix=write_fix(code, facts, conditions),
     )

@@ -4,17 +4,23 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from provisioner.data_files import read_data
-from provisioner.envs.finishing import setup_script
-from provisioner.envs.helpers import INSTALLER, helpers
 from provisioner.errors import InputError
-from provisioner.locking import lock_file
-from provisioner.locking.lock import LAYERS, CondaPackage, Lock
+from provisioner.install.bundle import setup_script
+from provisioner.lockfile import lock_file
+from provisioner.lockfile.lock import CHANNEL, CondaPackage, Layer, Lock
+from provisioner.network.repositories import Repositories
 from provisioner.network.settings import without_credentials
-from provisioner.network.sources import Sources
-from provisioner.rendering import render
+from provisioner.store.programs import pinned_programs
+from provisioner.system.locations import read_data
+from provisioner.system.platforms import LINUX_64, Platform
+from provisioner.system.templates import render
 
 PREFIX = "/opt/envforge"
+INSTALLER = "installer"  # the folder for micromamba
+# Written only for a layer that has such packages, so an earlier export may have left one behind.
+LAYER_FILES = tuple(
+    f"{layer}/{name}" for layer in Layer for name in ("conda.txt", "requirements.txt")
+)
 _COMPONENT = r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*"
 _REFERENCE = re.compile(
     rf"(?:[A-Za-z0-9][A-Za-z0-9.-]*(?::\d+)?/)?{_COMPONENT}(?:/{_COMPONENT})*"
@@ -31,9 +37,11 @@ class Mirrors:
     index_url: str
 
     @staticmethod
-    def of(sources: Sources) -> "Mirrors":
-        alias = sources.public_channel_url("conda-forge").rpartition("/")[0]
-        mirrors = Mirrors(channel_alias=alias, index_url=without_credentials(sources.indexes[0]))
+    def of(repositories: Repositories) -> "Mirrors":
+        alias = repositories.public_channel_url(CHANNEL).rpartition("/")[0]
+        mirrors = Mirrors(
+            channel_alias=alias, index_url=without_credentials(repositories.indexes[0])
+        )
         for url in vars(mirrors).values():
             if not re.fullmatch(r"[\w.:/%+@=,~\[\]-]+", url, re.ASCII):
                 message = f"The mirror {url!r} holds characters that a URL cannot."
@@ -53,14 +61,14 @@ def choose_base(base_image: str | None) -> str:
     return check_reference(defaults["base_image"] if base_image is None else base_image)
 
 
-def require_linux(platform: str) -> None:
-    if platform != "linux-64":
+def require_linux(platform: Platform) -> None:
+    if platform != LINUX_64:
         message = f"Images are for linux-64, and this plan is for {platform}."
         raise InputError("wrong-platform", message, ["add --platform linux-64"])
 
 
-def layers_of(lock: Lock) -> list[str]:
-    return [layer for layer in LAYERS if any(each.layer == layer for each in lock.packages)]
+def layers_of(lock: Lock) -> list[Layer]:
+    return [layer for layer in Layer if any(each.layer is layer for each in lock.packages)]
 
 
 def _conda_list(packages: Iterable[CondaPackage]) -> str:
@@ -81,7 +89,7 @@ def render_context(lock: Lock, base_image: str, mirrors: Mirrors, *recipes: str)
     files["envforge_setup.py"] = setup_script(lock.runtime)
     files[lock_file.FILE_NAME] = lock_file.dumps(lock)
     files["certificates/README"] = "A .crt or .pem file here is trusted during the build only.\n"
-    files[f"{INSTALLER}/conda.txt"] = _conda_list([helpers()["micromamba"]])
+    files[f"{INSTALLER}/conda.txt"] = _conda_list([pinned_programs()["micromamba"]])
     for layer in layers_of(lock):
         if conda := [package for package in lock.conda if package.layer == layer]:
             files[f"{layer}/conda.txt"] = _conda_list(conda)

@@ -5,15 +5,22 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from provisioner.envs.finishing import setup_script
+from provisioner.compat.matrix import Matrix
+from provisioner.compat.requirements import as_written, conda_spec
+from provisioner.compat.resolver import Resolution
+from provisioner.errors import InputError
 from provisioner.exports.build_context import Mirrors, check_reference, render_context
-from provisioner.files import absolute
-from provisioner.locking import pypi_files
-from provisioner.locking.environment_file import render_environment
-from provisioner.locking.lock import CUDA, PYTHON, USER, CondaPackage, Lock, Package
+from provisioner.install.bundle import setup_script
+from provisioner.lockfile.environment_yml import render_environment, render_specs
+from provisioner.lockfile.lock import CHANNEL, CondaPackage, Layer, Lock, Package
+from provisioner.lockfile.runtime import runtime_for
+from provisioner.network.repositories import Repositories
 from provisioner.network.settings import without_credentials
-from provisioner.network.sources import Sources
-from provisioner.rendering import render
+from provisioner.prefix.layout import Prefix
+from provisioner.solver import pypi_files
+from provisioner.system.files import absolute
+from provisioner.system.platforms import LINUX_64
+from provisioner.system.templates import render
 
 SETUP = "envforge_setup.py"
 _HOOK = (
@@ -23,25 +30,33 @@ _HOOK = (
 
 
 @dataclass(frozen=True, kw_only=True)
-class Job:
-    lock: Lock
-    sources: Sources
-    base_image: str
-    path: str  # as the user would type it
-    file_name: str
+class ExportOptions:
+    format_name: str
+    path: Path | None = None
+    base_image: str | None = None
+    force: bool = False
     image: str | None = None  # what a cluster job verifies
     prefix: Path | None = None
 
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    lock: Lock
+    repositories: Repositories
+    options: ExportOptions
+    base_image: str
+    path: Path  # as the user would type it
+
     @property
     def quoted(self) -> str:
-        return shlex.quote(self.path)
+        return shlex.quote(str(self.path))
 
     @property
     def name(self) -> str:
         return f"tf-{self.lock.plan.minor}"
 
     def context(self, *recipes: str) -> dict[str, str]:
-        return render_context(self.lock, self.base_image, Mirrors.of(self.sources), *recipes)
+        return render_context(self.lock, self.base_image, Mirrors.of(self.repositories), *recipes)
 
 
 @dataclass(frozen=True)
@@ -52,23 +67,48 @@ class Export:
 
 
 def _environment(job: Job) -> Export:
-    files = {job.file_name: render_environment(job.lock), SETUP: setup_script(job.lock.runtime)}
+    files = {job.path.name: render_environment(job.lock), SETUP: setup_script(job.lock.runtime)}
     no_hashes = "It pins versions and builds, but holds no hashes."
     return Export(files, f"conda env create -f {job.quoted}", (_HOOK, no_hashes))
 
 
+def _environment_from_ranges(matrix: Matrix, resolution: Resolution, path: Path) -> Export:
+    """A mirror may lack another platform's packages, which that machine's conda can still find."""
+    plan, choice, rules = resolution.plan, resolution.choice, resolution.rules
+    wanted = {requirement.name for requirement in rules.user}
+    companions = [each for each in rules.constraints if each.name in wanted]
+    pip = (*rules.stack, *choice.release.caps, *rules.user, *companions)
+    text = render_specs(
+        plan,
+        channels=[CHANNEL],
+        conda=[
+            f"python {plan.python}.*",
+            *matrix.conda_tools(plan.python),
+            *(choice.stack.conda if choice.stack else ()),
+            *map(conda_spec, resolution.request.conda_packages),
+        ],
+        pip=list(dict.fromkeys(map(as_written, pip))),
+    )
+    files = {path.name: text, SETUP: setup_script(runtime_for(resolution))}
+    notes = (
+        f"The channel here lacks some packages for {plan.platform}, so this lists ranges.",
+        f"Run {SETUP} once with the new environment's Python to add the start-up hook.",
+    )
+    return Export(files, f"conda env create -f {shlex.quote(str(path))}", notes)
+
+
 def _conda_lock(job: Job) -> Export:
-    from provisioner.locking import conda_lock_file
+    from provisioner.lockfile import conda_lock
 
     def url_of(package: Package) -> str:
         if isinstance(package, CondaPackage):
-            url = job.sources.conda_url(package.channel, package.subdir, package.file)
+            url = job.repositories.conda_url(package.channel, package.subdir, package.file)
         else:
-            url = job.sources.pypi_url(package.name, package.file, package.sha256)
+            url = job.repositories.pypi_url(package.name, package.file, package.sha256)
         return without_credentials(url)
 
     files = {
-        job.file_name: conda_lock_file.dumps(job.lock, url_of),
+        job.path.name: conda_lock.dumps(job.lock, url_of),
         SETUP: setup_script(job.lock.runtime),
     }
     hosts = "It holds the URLs of the mirrors in use here, without their credentials."
@@ -79,17 +119,19 @@ def _requirements(job: Job) -> Export:
     lock, plan = job.lock, job.lock.plan
     # TensorFlow depends on these two, and pip's hash mode wants every dependency listed.
     tools = {each.name: each.version for each in lock.conda if each.name in ("setuptools", "wheel")}
-    layers = dict.fromkeys(tools, PYTHON)
-    extra = pypi_files.locate(job.sources, tools, layers, plan.platform, plan.python)
+    layers = dict.fromkeys(tools, Layer.PYTHON)
+    extra = pypi_files.locate(job.repositories, tools, layers, plan.platform, plan.python)
     notes = [f"It needs Python {plan.python} on {plan.platform}, which pip cannot install."]
-    if missing := [f"{p.name} {p.version}" for p in lock.conda if p.layer in (CUDA, USER)]:
+    if missing := [
+        f"{p.name} {p.version}" for p in lock.conda if p.layer in (Layer.CUDA, Layer.USER)
+    ]:
         notes.append(f"It cannot carry these conda packages: {', '.join(missing)}.")
     text = render(
         "requirements.txt.j2",
         comments=[f"{plan.summary}. Written by envforge.", *notes],
         packages=sorted((*lock.pypi, *extra), key=lambda package: package.name),
     )
-    files = {job.file_name: text, SETUP: setup_script(lock.runtime)}
+    files = {job.path.name: text, SETUP: setup_script(lock.runtime)}
     return Export(files, f"pip install --no-deps -r {job.quoted}", (_HOOK, *notes))
 
 
@@ -113,27 +155,34 @@ def _job_name(job: Job) -> str:
 
 
 def _kubernetes(job: Job) -> Export:
-    image = check_reference(job.name if job.image is None else job.image)
+    image = check_reference(job.name if job.options.image is None else job.options.image)
     text = render("kubernetes.yaml.j2", plan=job.lock.plan, name=_job_name(job), image=image)
     notes = (
         f"It runs {image}: build that with `envforge create --image`, and push it to a registry.",
         "The manifest fits Kubernetes' published models; no cluster has run it.",
     )
-    return Export({job.file_name: text}, f"kubectl apply -f {job.quoted}", notes)
+    return Export({job.path.name: text}, f"kubectl apply -f {job.quoted}", notes)
 
 
 def _slurm(job: Job) -> Export:
     image = None
-    if job.image is not None:
-        is_file = job.image.endswith(".sif")
-        image = absolute(Path(job.image)) if is_file else f"docker://{check_reference(job.image)}"
-    prefix = absolute(job.prefix or Path(job.name))
-    python = prefix / "bin" / "python"
+    if job.options.image is not None:
+        is_file = job.options.image.endswith(".sif")
+        image = (
+            absolute(Path(job.options.image))
+            if is_file
+            else f"docker://{check_reference(job.options.image)}"
+        )
+    prefix = Prefix(absolute(job.options.prefix or Path(job.name)), LINUX_64)
     text = render(
-        "slurm.sbatch.j2", plan=job.lock.plan, name=_job_name(job), image=image, python=python
+        "slurm.sbatch.j2",
+        plan=job.lock.plan,
+        name=_job_name(job),
+        image=image,
+        python=prefix.interpreter,
     )
     note = f"It checks {image or prefix}, which envforge must have built and the nodes must see."
-    return Export({job.file_name: text}, f"sbatch {job.quoted}", (note,))
+    return Export({job.path.name: text}, f"sbatch {job.quoted}", (note,))
 
 
 @dataclass(frozen=True)
@@ -141,15 +190,30 @@ class Format:
     make: Callable[[Job], Export]
     default_path: str
     is_folder: bool = False
+    takes: tuple[str, ...] = ()  # of --image and --prefix
+    make_unsolved: Callable[[Matrix, Resolution, Path], Export] | None = None
 
 
 FORMATS = {
-    "environment": Format(_environment, "environment.yml"),
+    "environment": Format(_environment, "environment.yml", make_unsolved=_environment_from_ranges),
     "conda-lock": Format(_conda_lock, "conda-lock.yml"),
     "requirements": Format(_requirements, "requirements.txt"),
     "dockerfile": Format(_dockerfile, "tf-{minor}-image", is_folder=True),
     "devcontainer": Format(_devcontainer, ".devcontainer", is_folder=True),
     "apptainer": Format(_apptainer, "tf-{minor}-apptainer", is_folder=True),
-    "kubernetes": Format(_kubernetes, "verify-job.yaml"),
-    "slurm": Format(_slurm, "verify.sbatch"),
+    "kubernetes": Format(_kubernetes, "verify-job.yaml", takes=("--image",)),
+    "slurm": Format(_slurm, "verify.sbatch", takes=("--image", "--prefix")),
 }
+
+
+def format_for(options: ExportOptions) -> Format:
+    if options.format_name not in FORMATS:
+        message = f"There is no format {options.format_name!r}."
+        raise InputError("bad-usage", message, [f"choose from {', '.join(FORMATS)}"])
+    chosen = FORMATS[options.format_name]
+    for option, value in (("--image", options.image), ("--prefix", options.prefix)):
+        if value is not None and option not in chosen.takes:
+            names = [name for name, each in FORMATS.items() if option in each.takes]
+            message = f"{option} goes with --format {' or '.join(names)}."
+            raise InputError("bad-usage", message, [f"leave {option} out"])
+    return chosen

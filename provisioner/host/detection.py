@@ -9,13 +9,13 @@ from provisioner.compat.gpu_names import capability_of
 from provisioner.compat.matrix import Matrix
 from provisioner.compat.request import Gpu
 from provisioner.host import nvidia_smi, nvml
-from provisioner.host.devices import NO_DRIVER, NO_GPU, Detection, Device
+from provisioner.host.devices import Detection, Device, DriverStatus
 from provisioner.payload.probe.driver import nvidia_pci_devices
 
 
 def detect(matrix: Matrix) -> Detection:
-    found = nvml.query() or nvidia_smi.query() or Detection(status=NO_GPU)
-    if not found.gpus and (found.source is None or found.status == NO_DRIVER):
+    found = nvml.query() or nvidia_smi.query() or Detection(status=DriverStatus.NO_GPU)
+    if not found.gpus and (found.source is None or found.status == DriverStatus.NO_DRIVER):
         found = _from_pci_bus(matrix, found)
     gpus = [_with_capability(gpu, matrix) for gpu in found.gpus]
     return replace(found, gpus=mark_visible(gpus, os.environ.get("CUDA_VISIBLE_DEVICES")))
@@ -38,7 +38,7 @@ def _from_pci_bus(matrix: Matrix, found: Detection) -> Detection:
         Device(index=index, name=names.get(pci_id, f"NVIDIA device {pci_id}"), pci_device_id=pci_id)
         for index, pci_id in enumerate(nvidia_pci_devices())
     )
-    return Detection(status=NO_DRIVER, source="pci", gpus=gpus) if gpus else found
+    return Detection(status=DriverStatus.NO_DRIVER, source="pci", gpus=gpus) if gpus else found
 
 
 def _with_capability(gpu: Device, matrix: Matrix) -> Device:

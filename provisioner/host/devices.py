@@ -1,11 +1,14 @@
 """What a driver says about its GPUs, whichever way it was asked."""
 
+import enum
 from dataclasses import dataclass
 
-WORKING = "working"
-NO_GPU = "no-gpu"
-NO_DRIVER = "driver-not-loaded"
-MISMATCH = "driver-library-mismatch"
+
+class DriverStatus(enum.StrEnum):
+    WORKING = "working"
+    NO_GPU = "no-gpu"
+    NO_DRIVER = "driver-not-loaded"
+    MISMATCH = "driver-library-mismatch"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,7 +26,7 @@ class Device:
 
 @dataclass(frozen=True, kw_only=True)
 class Detection:
-    status: str
+    status: DriverStatus
     source: str | None = None
     driver_version: str | None = None
     gpus: tuple[Device, ...] = ()
@@ -31,8 +34,8 @@ class Detection:
     @property
     def problem(self) -> str | None:
         return {
-            NO_DRIVER: "An NVIDIA GPU is present, but no driver is working. "
+            DriverStatus.NO_DRIVER: "An NVIDIA GPU is present, but no driver is working. "
             "Install or reload the NVIDIA driver; in a container, start it with --gpus all.",
-            MISMATCH: "The NVIDIA driver and its library have different versions, "
+            DriverStatus.MISMATCH: "The NVIDIA driver and its library have different versions, "
             "as happens after an update. Reboot.",
         }.get(self.status)

@@ -5,8 +5,8 @@ import os
 import re
 import shutil
 
-from provisioner import processes
-from provisioner.host.devices import MISMATCH, NO_DRIVER, NO_GPU, WORKING, Detection, Device
+from provisioner.host.devices import Detection, Device, DriverStatus
+from provisioner.system import processes
 
 _OFF_PATH = ("/usr/lib/wsl/lib", r"C:\Program Files\NVIDIA Corporation\NVSMI")
 _FIELDS = ("index", "uuid", "name", "pci.device_id", "memory.total", "memory.used")
@@ -39,7 +39,7 @@ def query() -> Detection | None:
         if "not a valid field" not in output:
             break
     if done.exit_code == 18 or "version mismatch" in output:
-        return Detection(status=MISMATCH, source=_SOURCE)
+        return Detection(status=DriverStatus.MISMATCH, source=_SOURCE)
     rows = [
         dict(zip(fields, map(_cell, row), strict=True))
         for row in csv.reader(done.stdout.splitlines(), skipinitialspace=True)
@@ -47,10 +47,12 @@ def query() -> Detection | None:
     ]
     if not rows:
         empty = done.exit_code in (0, 6) or "No devices were found" in output
-        return Detection(status=NO_GPU if empty else NO_DRIVER, source=_SOURCE)
+        return Detection(
+            status=DriverStatus.NO_GPU if empty else DriverStatus.NO_DRIVER, source=_SOURCE
+        )
     instances = _mig_instances(processes.run([program, "-L"], timeout=30).stdout)
     return Detection(
-        status=WORKING,
+        status=DriverStatus.WORKING,
         source=_SOURCE,
         driver_version=_shaped(r"\d+(\.\d+)*", rows[0][optional[0]]),
         gpus=tuple(_device(row, instances) for row in rows),

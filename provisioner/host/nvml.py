@@ -1,33 +1,32 @@
 """Asks NVML, the library behind nvidia-smi."""
 
+import ctypes
+import sys
 from collections.abc import Callable
 from typing import Any
 
-from provisioner.host.devices import MISMATCH, NO_GPU, WORKING, Detection, Device
+from provisioner.host.devices import Detection, Device, DriverStatus
 
 
 def query() -> Detection | None:
     """None when NVML cannot say."""
-    import ctypes
-    import sys
-
     if sys.platform == "linux":
         try:
             ctypes.CDLL("libnvidia-ml.so.1")
         except OSError:
-            return None  # spares importing the large binding
+            return None  # spares the 14 ms of importing the binding
     import pynvml
 
     try:
         pynvml.nvmlInit()
     except pynvml.NVMLError as error:
         mismatch = error.value == pynvml.NVML_ERROR_LIB_RM_VERSION_MISMATCH
-        return Detection(status=MISMATCH, source="nvml") if mismatch else None
+        return Detection(status=DriverStatus.MISMATCH, source="nvml") if mismatch else None
     try:
         found = (_device(pynvml, index) for index in range(pynvml.nvmlDeviceGetCount()))
         gpus = tuple(filter(None, found))
         return Detection(
-            status=WORKING if gpus else NO_GPU,
+            status=DriverStatus.WORKING if gpus else DriverStatus.NO_GPU,
             source="nvml",
             driver_version=_optional(pynvml, pynvml.nvmlSystemGetDriverVersion),
             gpus=gpus,

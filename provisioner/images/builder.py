@@ -10,8 +10,8 @@ import docker
 
 from provisioner.errors import EnvforgeError
 from provisioner.images import engine
-from provisioner.processes import Finished
 from provisioner.progress import Progress
+from provisioner.system.processes import Finished
 
 _SENDING = "Sending the packages to Docker"
 _CHUNK = 1 << 20
@@ -86,6 +86,12 @@ def build(
     if image is None:
         raise engine.explain("the build ended without an image")
     return str(image)
+
+
+def tag(api: docker.APIClient, image: str, reference: str) -> None:
+    repository, colon, label = reference.rpartition(":")
+    has_label = colon and "/" not in label
+    api.tag(image, *((repository, label) if has_label else (reference, "latest")), force=True)
 
 
 def _failure(step: str, log: str, message: str) -> EnvforgeError:

@@ -7,8 +7,9 @@ from collections.abc import Generator, Iterator, Sequence
 import docker
 from docker.errors import APIError
 
+from provisioner.host.devices import Detection, DriverStatus
 from provisioner.images import engine
-from provisioner.processes import lines_until_silent
+from provisioner.system.processes import Line, lines_until_silent
 
 # An image's own entry point may start a server, so the Python with TensorFlow is sought directly.
 _FIND_PYTHON = """
@@ -23,6 +24,14 @@ echo "No module named 'tensorflow' in any Python 3 of this image."
 _ENTRY_POINTS = (["sh", "-c", _FIND_PYTHON, "sh"], ["python3"], ["python"])
 
 
+def gpus_to_attach(host: Detection) -> list[str] | None:
+    """The GPUs that are visible here, as `run_python` takes them."""
+    visible = [gpu for gpu in host.gpus if gpu.visible]
+    if host.status is not DriverStatus.WORKING or not visible:
+        return None
+    return [] if len(visible) == len(host.gpus) else [gpu.uuid or str(gpu.index) for gpu in visible]
+
+
 def run_python(
     api: docker.APIClient,
     image: str,
@@ -30,7 +39,7 @@ def run_python(
     *,
     gpus: Sequence[str] | None,
     idle_timeout: float,
-) -> Generator[str, None, None]:
+) -> Generator[Line, None, None]:
     """`gpus` are UUIDs; an empty list means all of them, and None means none."""
     for entry_point in _ENTRY_POINTS:
         try:

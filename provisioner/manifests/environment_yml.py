@@ -1,11 +1,12 @@
 """environment.yml. Nodes are read as text, so `python: 3.10` never becomes 3.1."""
 
 import re
+from collections.abc import Iterator
 
 import yaml
 
 from provisioner.manifests.line_formats import Include, read_line
-from provisioner.manifests.listing import LeftOut, Listing, unreadable
+from provisioner.manifests.listing import LeftOut, Listing, Part, unreadable
 from provisioner.manifests.specs import conda_entry
 
 _DESCRIPTIVE = ("name", "channels", "prefix")
@@ -28,31 +29,26 @@ def read_environment(text: str, name: str, include: Include) -> Listing:
             return []
         raise unreadable(place(node), "a list was expected here, each entry after a dash.")
 
-    def pair(key: yaml.Node, value: yaml.Node) -> Listing:
+    def pair(key: yaml.Node, value: yaml.Node) -> Part:
         if scalar(key).lower() != "pip" or (isinstance(value, yaml.ScalarNode) and value.value):
-            return Listing([conda_entry(f"{scalar(key)} {scalar(value)}", place(key))])
-        listing = Listing()
-        for each in items(value):
-            listing.extend(read_line(scalar(each), place(each), include))
-        return listing
+            return conda_entry(f"{scalar(key)} {scalar(value)}", place(key))
+        return Listing.of(read_line(scalar(each), place(each), include) for each in items(value))
 
-    listing = Listing()
-    for key, value in _compose(text, name).value:
-        field = scalar(key).lower()
-        if field == "python":
-            listing.extend(pair(key, value))
-        elif field == "dependencies":
-            for item in items(value):
-                if isinstance(item, yaml.MappingNode):
-                    for inner_key, inner_value in item.value:
-                        listing.extend(pair(inner_key, inner_value))
-                else:
-                    listing.entries.append(conda_entry(scalar(item), place(item)))
-        elif field not in _DESCRIPTIVE:
-            listing.left_out.append(
-                LeftOut(f"{field[:40]} ({place(key)})", "it lists no packages", True)
-            )
-    return listing
+    def parts() -> Iterator[Part]:
+        for key, value in _compose(text, name).value:
+            field = scalar(key).lower()
+            if field == "python":
+                yield pair(key, value)
+            elif field == "dependencies":
+                for item in items(value):
+                    if isinstance(item, yaml.MappingNode):
+                        yield from (pair(*each) for each in item.value)
+                    else:
+                        yield conda_entry(scalar(item), place(item))
+            elif field not in _DESCRIPTIVE:
+                yield LeftOut(field[:40], "it lists no packages", True, where=place(key))
+
+    return Listing.of(parts())
 
 
 def _compose(text: str, name: str) -> yaml.MappingNode:

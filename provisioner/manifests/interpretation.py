@@ -1,30 +1,27 @@
-"""A listing -> a request and a plan, accounting for every entry."""
+"""A listing -> a decision, with every entry either in the request or left out for a reason."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from packaging.requirements import Requirement
 
 from provisioner.compat.matrix import Matrix
-from provisioner.compat.plan import Plan
-from provisioner.compat.request import Request, Target
-from provisioner.compat.requirements import applies, overlap
-from provisioner.compat.resolver import package_name, resolve
+from provisioner.compat.plan import Note, NoteKind
+from provisioner.compat.requirements import applies, in_order, overlap, parse_requirement, renamed
+from provisioner.compat.resolver import Decision, decide
 from provisioner.errors import NothingFitsError
-from provisioner.locking import shipped
+from provisioner.lockfile import shipped
 from provisioner.manifests import names
 from provisioner.manifests.listing import Entry, LeftOut, Listing
+from provisioner.manifests.query import Query
 from provisioner.manifests.release_inference import infer_release, is_framework
-
-_ONLY_IF_NEEDED = "it came with a TensorFlow, and stays only if this one needs it"
 
 
 @dataclass(frozen=True)
 class Interpretation:
-    request: Request
-    plan: Plan
-    left_out: list[LeftOut]
+    decision: Decision
+    left_out: tuple[LeftOut, ...]
 
 
 def _python_range(entries: Iterable[Entry]) -> str | None:
@@ -38,13 +35,12 @@ def _python_range(entries: Iterable[Entry]) -> str | None:
     return ",".join(sorted(set(clauses))) or None
 
 
-def _resolve_stack(
-    matrix: Matrix, listing: Listing, request: Request, target: Target, has_version: bool
-) -> tuple[Request, Plan]:
-    reasons: list[str] = []
-    if not has_version:
+def _decide_stack(matrix: Matrix, listing: Listing, query: Query) -> Decision:
+    request, target = query.request, query.target
+    clues: list[Note] = []
+    if not query.has_version:
         inference = infer_release(matrix, listing.entries, target.platform)
-        request, reasons = replace(request, version=inference.version), list(inference.reasons)
+        request, clues = replace(request, version=inference.version), list(inference.reasons)
     builds = {
         each.name
         for each in listing.entries
@@ -52,103 +48,95 @@ def _resolve_stack(
     }
     if builds == {"tensorflow-cpu"} and not request.cpu and not target.is_named:
         request = replace(request, cpu=True)
-        reasons.append("The list has tensorflow-cpu, so CUDA is left out; --gpu brings it in.")
+        text = "The list has tensorflow-cpu, so CUDA is left out; --gpu brings it in."
+        clues.append(Note(NoteKind.REASON, text))
     python = None if request.python else _python_range(listing.entries)
     try:
-        with_python = replace(request, python=python or request.python)
-        plan, request = resolve(matrix, with_python, target), with_python
+        decision = decide(matrix, replace(request, python=python or request.python), target)
     except NothingFitsError as refusal:
-        is_incidental = has_version or all(each.is_snapshot for each in listing.entries)
+        is_incidental = query.has_version or all(each.is_snapshot for each in listing.entries)
         if not (python and is_incidental and refusal.code == "python-unsupported"):
             raise
-        plan = resolve(matrix, request, target)
-        reasons.append(f"The list has Python {python}, which this release has no wheel for.")
-    return request, replace(plan, reasons=(*reasons, *plan.reasons))
+        decision = decide(matrix, request, target)
+        text = f"The list has Python {python}, which this release has no wheel for."
+        clues.append(Note(NoteKind.REASON, text))
+    return replace(decision, clues=tuple(clues))
 
 
-def interpret(
-    matrix: Matrix, listing: Listing, request: Request, target: Target, *, has_version: bool
-) -> Interpretation:
-    """`request` holds the command line's wishes, which win over the list's."""
-    request, plan = _resolve_stack(matrix, listing, request, target, has_version)
-    release = matrix.release_of(plan.tensorflow)
-    assert release is not None
-    dependencies = shipped.dependency_names(release.version)
-    limits = {each.name: each for each in map(Requirement, (*release.companions, *release.caps))}
-    overridden = set(map(package_name, request.requirements))
-    required, preferred, conda = set(request.requirements), set(), set()
-    own, left_out = set(plan.packages), list(listing.left_out)
+def interpret(matrix: Matrix, query: Query, installed: Iterable[Entry] = ()) -> Interpretation:
+    """`installed` is what an environment holds already."""
+    listing = Listing.of([*installed, query.listing or Listing()])
+    decision = _decide_stack(matrix, listing, query)
+    request, choice = decision.request, decision.choice
+    dependencies = shipped.dependency_names(choice.release.version)
+    limits = {each.name: each for each in (*choice.release.companions, *choice.release.caps)}
+    overridden = {each.name for each in request.requirements}
+    listed = {names.pypi_name(each) for each in listing.entries if not each.is_constraint}
+    required, preferred, conda = list(request.requirements), [], []
+    packages, left_out = set(decision.packages), list(listing.left_out)
     for entry in listing.entries:
         name = names.pypi_name(entry)
         if name == "python" or is_framework(matrix, entry) or name in overridden:
             continue
-        if reason := _why_left_out(entry, plan, dependencies):
+        if not applies(entry.requirement, choice.platform, choice.python):
+            reason = f"its marker excludes Python {choice.python} on {choice.platform}"
             left_out.append(LeftOut(entry.name, reason))
-            if reason == _ONLY_IF_NEEDED and entry.pin:  # some are needed only on some Pythons
-                preferred.add(f"{name}=={entry.pin}")
+        elif _came_with_another_release(entry, dependencies):
+            reason = "it came with a TensorFlow, and stays only if this one needs it"
+            left_out.append(LeftOut(entry.name, reason))
+            if entry.pin:  # some are needed only on some Pythons
+                preferred.append(_pinned(name, entry.pin))
+        elif why := names.why_left_out(entry, choice.platform):
+            left_out.append(LeftOut(entry.name, why))
         elif entry.from_conda and names.is_in("programs", entry.name):
-            conda.add(
-                entry.name
-                if entry.is_snapshot
-                else f"{entry.name} {entry.requirement.specifier}".strip()
-            )
-            own.add(entry.name)
+            conda.append(_pinned(entry.name) if entry.is_snapshot else entry.requirement)
+            packages.add(entry.name)
         elif entry.is_snapshot or (entry.is_constraint and entry.pin):
             limit = limits.get(name)
-            fits = limit is None or overlap(entry.requirement.specifier, limit.specifier)
-            preferred.add(f"{name}=={entry.pin}" if entry.pin and fits else name)
-            if not fits and limit:
-                left_out.append(
-                    LeftOut(f"{name}=={entry.pin}", f"TensorFlow {plan.minor} needs {limit}", True)
-                )
+            if limit and not overlap(entry.requirement.specifier, limit.specifier):
+                reason = f"TensorFlow {choice.release.version} needs {limit}"
+                left_out.append(LeftOut(name, reason, True, version=entry.pin))
+                preferred.append(_pinned(name))
+            else:
+                preferred.append(_pinned(name, entry.pin))
             if name not in dependencies and not entry.is_constraint:
-                required.add(name)
-                own.add(entry.name)
-        elif not entry.is_constraint or name in dependencies or _is_listed(name, listing):
-            required.add(_pypi_requirement(entry))
-            own.update([] if name in dependencies else [entry.name])
+                required.append(_pinned(name))
+                packages.add(entry.name)
+        elif not entry.is_constraint or name in dependencies or name in listed:
+            required.append(renamed(entry.requirement, name))
+            packages.update([] if name in dependencies else [entry.name])
         else:
             left_out.append(LeftOut(entry.name, "it is only a range in a constraints file", True))
     request = replace(
         request,
-        requirements=tuple(sorted(required)),
-        preferred=tuple(sorted(preferred)),
-        conda_packages=tuple(sorted(conda)),
+        requirements=in_order(required),
+        preferred=in_order(preferred),
+        conda_packages=in_order(conda),
     )
-    return Interpretation(
-        request, replace(plan, packages=tuple(sorted(own))), list(dict.fromkeys(left_out))
-    )
+    unique = tuple(dict.fromkeys(left_out))
+    # A rebuild with no file lists what it leaves out in its own way.
+    remarks = (*(_left_out_notes(unique) if query.listing else ()), *query.host_notes)
+    decision = replace(decision, request=request, packages=frozenset(packages), remarks=remarks)
+    return Interpretation(decision, unique)
 
 
-def _is_listed(name: str, listing: Listing) -> bool:
-    return any(names.pypi_name(each) == name and not each.is_constraint for each in listing.entries)
+def _pinned(name: str, version: str | None = None) -> Requirement:
+    return parse_requirement(f"{name}=={version}" if version else name)
 
 
-def _why_left_out(entry: Entry, plan: Plan, dependencies: frozenset[str]) -> str | None:
-    if not applies(entry.requirement, plan.platform, plan.python):
-        return f"its marker excludes Python {plan.python} on {plan.platform}"
+def _came_with_another_release(entry: Entry, dependencies: frozenset[str]) -> bool:
     is_stray = names.is_in("framework_only", entry.name) and entry.name not in dependencies
-    if entry.is_snapshot and is_stray and entry.name != "tensorboard":
-        return _ONLY_IF_NEEDED
-    return names.why_left_out(entry, plan.platform)
+    return entry.is_snapshot and is_stray and entry.name != "tensorboard"
 
 
-def _pypi_requirement(entry: Entry) -> str:
-    return names.pypi_name(entry) + str(entry.requirement).removeprefix(entry.name)
-
-
-def with_accounts(interpretation: Interpretation) -> Plan:
-    """The plan, saying what was left out and why."""
-    groups: dict[tuple[bool, str], list[str]] = defaultdict(list)
-    for each in interpretation.left_out:
-        groups[each.is_loss, each.reason].append(each.name)
-    lines = [
-        (is_loss, f"Left out {', '.join(sorted(listed))}: {reason}.")
-        for (is_loss, reason), listed in sorted(groups.items())
-    ]
-    plan = interpretation.plan
-    return replace(
-        plan,
-        reasons=(*plan.reasons, *(text for is_loss, text in lines if not is_loss)),
-        warnings=(*plan.warnings, *(text for is_loss, text in lines if is_loss)),
-    )
+def _left_out_notes(left_out: Iterable[LeftOut]) -> Iterator[Note]:
+    groups: dict[tuple[bool, str], list[LeftOut]] = defaultdict(list)
+    for each in left_out:
+        groups[each.is_loss, each.reason].append(each)
+    for is_loss, reason in sorted(groups):
+        plain, cited = (
+            ", ".join(sorted({each.label(cited=cited) for each in groups[is_loss, reason]}))
+            for cited in (False, True)
+        )
+        kind = NoteKind.WARNING if is_loss else NoteKind.REASON
+        yield Note(kind, f"Left out {plain}: {reason}.", cited=f"Left out {cited}: {reason}.")

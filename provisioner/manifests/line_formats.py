@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 
 from provisioner.compat.requirements import parse_requirement
-from provisioner.manifests.listing import Entry, LeftOut, Listing, unreadable
+from provisioner.manifests.listing import Entry, LeftOut, Listing, Part, unreadable
 from provisioner.manifests.specs import conda_entry, installed_entry
 
 Include = Callable[[str, str], Listing]
@@ -40,13 +39,12 @@ def logical_lines(text: str) -> Iterator[tuple[int, str]]:
 
 
 def read_lines(text: str, name: str, include: Include) -> Listing:
-    listing = Listing()
-    for number, line in logical_lines(text):
-        listing.extend(read_line(line, f"{name}, line {number}", include))
-    return listing
+    return Listing.of(
+        read_line(line, f"{name}, line {number}", include) for number, line in logical_lines(text)
+    )
 
 
-def read_line(line: str, where: str, include: Include) -> Listing:
+def read_line(line: str, where: str, include: Include) -> Part:
     line, hashes = re.subn(r"\s--hash[= ]\S+", "", line)
     if len(line) > _LONGEST_LINE:
         raise unreadable(where, f"it is longer than {_LONGEST_LINE} characters.")
@@ -55,40 +53,36 @@ def read_line(line: str, where: str, include: Include) -> Listing:
         return Listing()
     if included := _INCLUDE.fullmatch(line):
         listing = include(included[3].strip("\"' "), where)
-        if (included[1] or included[2]).startswith("c"):
-            listing.entries = [replace(entry, is_constraint=True) for entry in listing.entries]
-        return listing
+        return listing.as_constraints() if (included[1] or included[2])[0] == "c" else listing
     if found := _CONDA_URL.fullmatch(line):
-        return Listing([installed_entry(found[1], found[2], where, found[3])])
+        return installed_entry(found[1], found[2], where, found[3])
     if found := _BUILD_FOLDER.fullmatch(line):
-        return Listing([installed_entry(found[1], None, where)])
+        return installed_entry(found[1], None, where)
     if _LOCATION.match(line):
         return _from_location(line, where)
     if line.startswith("-"):
         option = re.split(r"[=\s]", line)[0][:40]
-        return Listing(
-            left_out=[LeftOut(f"{option} ({where})", "pip's options belong in pip.conf", True)]
-        )
+        return LeftOut(option, "pip's options belong in pip.conf", True, where=where)
     if _CONDA_EXPORT.fullmatch(line):
-        return Listing([conda_entry(line, where)])
+        return conda_entry(line, where)
     if row := _TABLE_ROW.fullmatch(line):
         if row[3] and re.search(r"[/\\]", row[3]):  # pip list's column for editable installs
-            return Listing(left_out=[elsewhere(row[1], where)])
-        return Listing([installed_entry(row[1], row[2], where, row[3])])
+            return elsewhere(row[1], where)
+        return installed_entry(row[1], row[2], where, row[3])
     entry = Entry(requirement=parse_requirement(line, f"{where}: "), where=where)
     return Listing(
-        [entry], [LeftOut("--hash", "the lock records hashes of its own")] if hashes else []
+        (entry,), (LeftOut("--hash", "the lock records hashes of its own"),) if hashes else ()
     )
 
 
 def elsewhere(name: str, where: str) -> LeftOut:
     reason = "it comes from a URL or a folder; install it afterwards with the environment's pip"
-    return LeftOut(f"{name} ({where})", reason, True)
+    return LeftOut(name, reason, True, where=where)
 
 
-def _from_location(line: str, where: str) -> Listing:
+def _from_location(line: str, where: str) -> Part:
     # TensorFlow's own wheels were long installed by URL, and their file name says which release.
     if wheel := re.search(r"/(tensorflow(?:_gpu|_cpu)?)-(\d[\d.]*)-[^/]*\.whl", line):
-        return Listing([installed_entry(wheel[1], wheel[2], where)])
+        return installed_entry(wheel[1], wheel[2], where)
     name = re.search(rf"#egg=({_NAME})|^({_NAME})(?:\[.*\])?\s*@", line)
-    return Listing(left_out=[elsewhere(name[1] or name[2] if name else "a package", where)])
+    return elsewhere(name[1] or name[2] if name else "a package", where)

@@ -1,9 +1,11 @@
 """A list of packages, whatever it was read from."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 from packaging.requirements import Requirement
 
+from provisioner.compat.requirements import pin_of
 from provisioner.errors import InputError
 
 
@@ -22,10 +24,7 @@ class Entry:
 
     @property
     def pin(self) -> str | None:
-        exact = [
-            each.version for each in self.requirement.specifier if each.operator in ("==", "===")
-        ]
-        return exact[0] if len(exact) == 1 and not exact[0].endswith("*") else None
+        return pin_of(self.requirement)
 
 
 @dataclass(frozen=True)
@@ -33,16 +32,39 @@ class LeftOut:
     name: str
     reason: str
     is_loss: bool = False  # the user may miss it
+    version: str | None = None  # only this version is left out, not the package
+    where: str | None = None  # for a line that its name alone would not identify
+
+    def label(self, *, cited: bool) -> str:
+        pinned = f"{self.name}=={self.version}" if self.version else self.name
+        return f"{pinned} ({self.where})" if cited and self.where else pinned
 
 
-@dataclass
+@dataclass(frozen=True)
 class Listing:
-    entries: list[Entry] = field(default_factory=list)
-    left_out: list[LeftOut] = field(default_factory=list)
+    entries: tuple[Entry, ...] = ()
+    left_out: tuple[LeftOut, ...] = ()
 
-    def extend(self, other: "Listing") -> None:
-        self.entries += other.entries
-        self.left_out += other.left_out
+    @staticmethod
+    def of(parts: Iterable["Listing | Entry | LeftOut"]) -> "Listing":
+        flat = [
+            item
+            for part in parts
+            for item in ((*part.entries, *part.left_out) if isinstance(part, Listing) else (part,))
+        ]
+        return Listing(
+            tuple(each for each in flat if isinstance(each, Entry)),
+            tuple(each for each in flat if isinstance(each, LeftOut)),
+        )
+
+    def as_constraints(self) -> "Listing":
+        return replace(self, entries=tuple(replace(e, is_constraint=True) for e in self.entries))
+
+    def as_snapshot(self) -> "Listing":
+        return replace(self, entries=tuple(replace(e, is_snapshot=True) for e in self.entries))
+
+
+Part = Listing | Entry | LeftOut
 
 
 def unreadable(where: str, problem: str, hint: str = "mend or remove that line") -> InputError:

@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
-from provisioner.data_files import read_data
 from provisioner.manifests.listing import Entry
+from provisioner.system.locations import read_data
+from provisioner.system.platforms import Platform, System
 
 
 def _matches(name: str, patterns: Iterable[str]) -> bool:
@@ -23,16 +24,19 @@ def pypi_name(entry: Entry) -> str:
     )
 
 
-def why_left_out(entry: Entry, platform: str) -> str | None:
+def why_left_out(entry: Entry, platform: Platform) -> str | None:
     data = read_data("names")
-    groups = {**data["left_out"], **(data["left_out_of_conda"] if entry.from_conda else {})}
-    for system, patterns in data["only_on"].items():
-        if not platform.startswith(system):
-            groups[f"it is for {'Windows' if system == 'win' else 'macOS'} only"] = patterns
+    libraries = data["system_libraries"]
+    groups = dict(data["left_out"])
+    if entry.from_conda:
+        groups[libraries["reason"]] = libraries["names"]
+    for system, title in ((System.WINDOWS, "Windows"), (System.MACOS, "macOS")):
+        if platform.system is not system:
+            groups[f"it is for {title} only"] = data["only_on"][system]
     for reason, patterns in groups.items():
         if _matches(entry.name, patterns):
             return str(reason)
     is_native = entry.from_conda and entry.conda_build and "py" not in entry.conda_build
     if is_native and not is_in("programs", entry.name) and not is_in("metapackages", entry.name):
-        return str(next(iter(data["left_out_of_conda"])))
+        return str(libraries["reason"])
     return None

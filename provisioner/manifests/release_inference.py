@@ -3,26 +3,32 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from provisioner.compat.matrix import PLACEHOLDER_FROM, Matrix, Release
+from provisioner.compat.plan import Note, NoteKind
 from provisioner.compat.request import parse_version_range
 from provisioner.compat.requirements import applies, overlap
 from provisioner.errors import InputError
 from provisioner.manifests import names
 from provisioner.manifests.listing import Entry
+from provisioner.system.platforms import Platform
 
 
 @dataclass(frozen=True)
 class Inference:
     version: str
-    reasons: tuple[str, ...]
+    reasons: tuple[Note, ...]
 
 
 def is_framework(matrix: Matrix, entry: Entry) -> bool:
-    return entry.name in matrix.distributions or names.is_in("framework", entry.name)
+    return entry.name in matrix.distributions
+
+
+def _clue(entry: Entry, conclusion: str) -> Note:
+    cited = f"{entry.requirement} ({entry.where}) {conclusion}."
+    return Note(NoteKind.REASON, f"{entry.requirement} {conclusion}.", entry.name, cited)
 
 
 def _is_placeholder(entry: Entry) -> bool:
@@ -40,7 +46,7 @@ def _range_of(matrix: Matrix, entry: Entry) -> str:
     return text
 
 
-def _stated_range(matrix: Matrix, entries: Sequence[Entry], platform: str) -> Inference | None:
+def _stated_range(matrix: Matrix, entries: Sequence[Entry], platform: Platform) -> Inference | None:
     stated = [each for each in entries if is_framework(matrix, each) and each.requirement.specifier]
     stated = [each for each in stated if not _is_placeholder(each)] or stated
     stated = [each for each in stated if applies(each.requirement, platform)] or stated
@@ -60,7 +66,7 @@ def _stated_range(matrix: Matrix, entries: Sequence[Entry], platform: str) -> In
         )
         ranges = {_range_of(matrix, chosen): chosen}
     reasons = (
-        f"{each.requirement} ({each.where}) {'names' if each.pin else 'limits'} the release."
+        _clue(each, "names the release" if each.pin else "limits the release")
         for each in ranges.values()
     )
     return Inference(",".join(ranges), tuple(reasons))
@@ -70,8 +76,8 @@ def _allows(release: Release, entry: Entry) -> bool:
     name, specifier = names.pypi_name(entry), entry.requirement.specifier
     if names.is_in("same_minor", name):
         return overlap(specifier, SpecifierSet(f"=={release.version}.*"))
-    limits = [each for each in map(Requirement, release.caps) if each.name == name]
-    limits = limits or [each for each in map(Requirement, release.companions) if each.name == name]
+    limits = [each for each in release.caps if each.name == name]
+    limits = limits or [each for each in release.companions if each.name == name]
     if not limits:
         return not name.startswith(("tensorflow-", "tf-")) and name not in release.provides
     # A companion's later patch serves the same release.
@@ -82,7 +88,7 @@ def _allows(release: Release, entry: Entry) -> bool:
     return overlap(specifier, SpecifierSet(",".join(loose)))
 
 
-def infer_release(matrix: Matrix, entries: Sequence[Entry], platform: str) -> Inference:
+def infer_release(matrix: Matrix, entries: Sequence[Entry], platform: Platform) -> Inference:
     stated = _stated_range(matrix, entries, platform)
     wanted = parse_version_range(stated.version if stated else "latest")
     releases = [
@@ -109,14 +115,11 @@ def infer_release(matrix: Matrix, entries: Sequence[Entry], platform: str) -> In
     ):
         narrowed = [release for release in releases if _allows(release, entry)]
         if narrowed and narrowed[-1] is not releases[-1]:
-            reasons.append(
-                f"{entry.requirement} ({entry.where}) needs {narrowed[-1].version} or older."
-            )
+            reasons.append(_clue(entry, f"needs {narrowed[-1].version} or older"))
         releases = narrowed or releases
     if not reasons:
-        return Inference(
-            "latest", ("The list pins no TensorFlow; for an old project, give --tf or --as-of.",)
-        )
+        text = "The list pins no TensorFlow; for an old project, give --tf or --as-of."
+        return Inference("latest", (Note(NoteKind.REASON, text),))
     gaps = [
         f"!={r.version}"
         for r in matrix.releases

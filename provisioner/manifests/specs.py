@@ -3,9 +3,9 @@
 import re
 
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
-from provisioner.compat.requirements import parse_requirement
-from provisioner.compat.resolver import package_name
+from provisioner.compat.requirements import parse_requirement, renamed
 from provisioner.errors import InputError
 from provisioner.manifests.listing import Entry, unreadable
 
@@ -15,8 +15,7 @@ _CONDA = re.compile(r"(?:\S+::)?([A-Za-z0-9_][\w.-]*)\s*(.*)")
 def named_requirement(name: str, specifier: str, where: str) -> Requirement:
     """For names that conda allows and pip does not, such as _libgcc_mutex."""
     requirement = parse_requirement(f"x{specifier}", f"{where}: ")
-    requirement.name = name.lower() if name.startswith("_") else package_name(name)
-    return requirement
+    return renamed(requirement, name.lower() if name.startswith("_") else canonicalize_name(name))
 
 
 def installed_entry(name: str, version: str | None, where: str, build: str | None = None) -> Entry:

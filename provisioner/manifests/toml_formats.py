@@ -6,8 +6,8 @@ from typing import Any
 import tomli
 
 from provisioner.compat.requirements import parse_requirement
-from provisioner.manifests.line_formats import elsewhere
-from provisioner.manifests.listing import Entry, LeftOut, Listing, unreadable
+from provisioner.manifests.line_formats import Include, elsewhere
+from provisioner.manifests.listing import Entry, LeftOut, Listing, Part, unreadable
 from provisioner.manifests.specs import table_specifier
 
 _OPTIONAL = "it is an optional or development package; add it with --with"
@@ -17,7 +17,7 @@ _MARKER_KEYS = ("sys_platform", "platform_system", "platform_machine", "os_name"
 class _Reader:
     def __init__(self, text: str, name: str) -> None:
         self._lines, self._name = text.split("\n"), name
-        self.listing = Listing()
+        self.parts: list[Part] = []
 
     def where(self, word: str) -> str:
         """TOML parsers keep no positions, so this is the first line that starts the value."""
@@ -28,11 +28,9 @@ class _Reader:
     def add(self, text: str, word: str) -> None:
         where = self.where(word)
         if located := re.match(r"([\w.-]+)(\[.*\])?\s*@", text):
-            self.listing.left_out.append(elsewhere(located[1], where))
+            self.parts.append(elsewhere(located[1], where))
         else:
-            self.listing.entries.append(
-                Entry(requirement=parse_requirement(text, f"{where}: "), where=where)
-            )
+            self.parts.append(Entry(requirement=parse_requirement(text, f"{where}: "), where=where))
 
     def add_python(self, specifier: object, word: str) -> None:
         if specifier is not None:
@@ -45,7 +43,7 @@ class _Reader:
 
     def _add_choice(self, name: str, details: dict[str, Any]) -> None:
         if {"git", "path", "file", "url"} & details.keys():
-            self.listing.left_out.append(elsewhere(name, self.where(name)))
+            self.parts.append(elsewhere(name, self.where(name)))
             return
         if details.get("optional"):
             self.skip([name])
@@ -64,7 +62,7 @@ class _Reader:
     def skip(self, names: Any) -> None:
         for each in names:
             if isinstance(each, str) and (name := re.match(r"[\w.-]+", each)):
-                self.listing.left_out.append(LeftOut(name[0].lower(), _OPTIONAL))
+                self.parts.append(LeftOut(name[0].lower(), _OPTIONAL))
 
 
 def _table(parent: dict[str, Any], *keys: str) -> Any:
@@ -73,7 +71,7 @@ def _table(parent: dict[str, Any], *keys: str) -> Any:
     return parent
 
 
-def read_toml(text: str, name: str) -> Listing:
+def read_toml(text: str, name: str, include: Include) -> Listing:
     reader = _Reader(text, name)
     try:
         content = tomli.loads(text, parse_float=str)  # or python_version = 3.10 would be 3.1
@@ -106,4 +104,4 @@ def read_toml(text: str, name: str) -> Listing:
         raise unreadable(
             name, "a table or list has the wrong shape.", "compare it with its tool's manual"
         ) from None
-    return reader.listing
+    return Listing.of(reader.parts)

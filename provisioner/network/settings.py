@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from provisioner.errors import InputError
-from provisioner.files import decode_text
+from provisioner.system.text import decode_text
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,28 +1,63 @@
 """What a verification found."""
 
+import enum
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from provisioner.doctor.findings import Diagnosis
 from provisioner.payload.probe import events
 
-GPU_VERIFIED, CPU_VERIFIED, FAILED = "gpu-verified", "cpu-verified", "failed"
+
+class Verdict(enum.StrEnum):
+    """From the weakest to the strongest."""
+
+    FAILED = "failed"
+    CPU_VERIFIED = "cpu-verified"
+    GPU_VERIFIED = "gpu-verified"
+
+
+class Status(enum.StrEnum):
+    PASSED = events.PASSED
+    FAILED = events.FAILED
+    SKIPPED = events.SKIPPED
+
+
+class CheckKind(enum.StrEnum):
+    DRIVER = events.DRIVER
+    LIBRARY = events.LIBRARY
+    SETUP = events.SETUP
+    IMPORT = events.IMPORT
+    LAUNCHER = "launcher"
+    OTHER = events.OTHER
 
 
 @dataclass(frozen=True, kw_only=True)
 class Check:
     name: str
-    status: str
+    status: Status
     detail: str
+    kind: CheckKind = CheckKind.OTHER
     on_gpu: bool = False
     gpu: int | None = None
+
+    @staticmethod
+    def of(fields: dict[str, Any]) -> "Check":
+        """From the probe's event or an environment's marker."""
+        return Check(
+            name=fields["name"],
+            status=Status(fields["status"]),
+            detail=fields["detail"],
+            kind=CheckKind(fields.get("kind", CheckKind.OTHER)),
+            on_gpu=fields.get("on_gpu", False),
+            gpu=fields.get("gpu"),
+        )
 
     def to_json(self) -> dict[str, str]:
         return {"name": self.name, "status": self.status, "detail": self.detail}
 
 
-def verdict_of(checks: list[Check]) -> str:
-    return events.verdict([asdict(check) for check in checks])
+def verdict_of(checks: list[Check]) -> Verdict:
+    return Verdict(events.verdict([asdict(check) for check in checks]))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,10 +74,10 @@ class NodeReport:
         return self.node if self.rank is None else f"{self.node} (rank {self.rank})"
 
     @property
-    def verdict(self) -> str:
+    def verdict(self) -> Verdict:
         return verdict_of(self.checks)
 
-    def gpu_verdict(self, index: int) -> str:
+    def gpu_verdict(self, index: int) -> Verdict:
         return verdict_of([check for check in self.checks if check.gpu == index])
 
     def to_json(self) -> dict[str, Any]:
@@ -67,10 +102,14 @@ class Report:
     hints: list[str] = field(default_factory=list)
 
     @property
-    def verdict(self) -> str:
+    def verdict(self) -> Verdict:
         """Under a launcher, that of the weakest rank."""
         verdicts = {verdict_of(self.checks), *(node.verdict for node in self.nodes)}
-        return min(verdicts, key=(FAILED, CPU_VERIFIED, GPU_VERIFIED).index)
+        return min(verdicts, key=list(Verdict).index)
+
+    @property
+    def has_failed(self) -> bool:
+        return self.verdict is Verdict.FAILED
 
     def to_json(self) -> dict[str, Any]:
         nodes = {"nodes": [node.to_json() for node in self.nodes]} if self.nodes else {}

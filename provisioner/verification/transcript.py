@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 
 from provisioner.payload.probe import events
 from provisioner.progress import Progress
-from provisioner.verification.report import Check, Report
+from provisioner.system.processes import BadEnding, Line
+from provisioner.verification.report import Check, Report, Status
 
 
 @dataclass
@@ -28,11 +29,12 @@ class Run:
 class Transcript:
     runs: list[Run]
     other_lines: list[str]
+    ended_badly: bool = False
 
     def unfinished(self, stage: str) -> Check:
         last = " ".join(self.other_lines[-3:])[:600] or "It gave no answer."
         detail = f"the probe did not finish stage '{stage}': {last}"
-        return Check(name="probe", status=events.FAILED, detail=detail)
+        return Check(name="probe", status=Status.FAILED, detail=detail)
 
     def checks_of(self, run: Run) -> list[Check]:
         return run.checks if run.is_done else [*run.checks, self.unfinished(run.stage)]
@@ -42,10 +44,15 @@ class Transcript:
         return Report(checks=self.checks_of(run), output="\n".join([run.output, *self.other_lines]))
 
 
-def read(lines: Iterable[str], progress: Progress) -> Transcript:
+def read(lines: Iterable[Line], progress: Progress) -> Transcript:
     runs: dict[str, Run] = {}
     other: deque[str] = deque(maxlen=200)
+    ended_badly = False
     for line in lines:
+        if isinstance(line, BadEnding):
+            ended_badly = True
+            other.append(line.description)
+            continue
         event = events.parse(line)
         if event is None:
             other.extend([line] if line.strip() else [])
@@ -60,11 +67,8 @@ def read(lines: Iterable[str], progress: Progress) -> Transcript:
                 progress.start(f"Checking {stage}")
             case {"event": "end", "stage": stage}:
                 progress.finish(f"Checking {stage}")
-            case {"event": "check", "name": name, "status": status, "detail": detail}:
-                on_gpu, gpu = event.get("on_gpu", False), event.get("gpu")
-                run.checks.append(
-                    Check(name=name, status=status, detail=detail, on_gpu=on_gpu, gpu=gpu)
-                )
+            case {"event": "check", "name": _, "status": _, "detail": _}:
+                run.checks.append(Check.of(event))
             case {"event": "gpus", "gpus": gpus}:
                 run.gpus = gpus
             case {"event": "output", "text": text}:
@@ -73,4 +77,4 @@ def read(lines: Iterable[str], progress: Progress) -> Transcript:
                 run.is_done = True
     for run in runs.values():
         progress.finish(f"Checking {run.stage}")
-    return Transcript(list(runs.values()), list(other))
+    return Transcript(list(runs.values()), list(other), ended_badly)

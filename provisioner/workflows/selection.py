@@ -1,20 +1,23 @@
-"""The SELECT options -> a request, a target and a plan."""
+"""The options that choose a stack, from --tf to --no-memory-growth -> a plan."""
 
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+from packaging.requirements import Requirement
 
 from provisioner.compat.gpu_names import parse_gpu
-from provisioner.compat.matrix import PLATFORMS, Matrix
+from provisioner.compat.matrix import Matrix
 from provisioner.compat.matrix_files import load_matrix
-from provisioner.compat.plan import Plan
-from provisioner.compat.request import Gpu, Request, Target, parse_date, parse_driver, parse_python
-from provisioner.compat.resolver import resolve
+from provisioner.compat.plan import Note, NoteKind
+from provisioner.compat.request import Request, Target, parse_date, parse_driver, parse_python
+from provisioner.compat.requirements import in_order, parse_requirement
+from provisioner.compat.resolver import Resolution, conclude, decide
 from provisioner.errors import InputError
-from provisioner.host.machine import host_platform
-
-if TYPE_CHECKING:
-    from provisioner.manifests.listing import LeftOut, Listing
+from provisioner.host.detection import detect, visible_gpus
+from provisioner.manifests.listing import Listing
+from provisioner.manifests.query import Query
+from provisioner.system.machine import host_platform
+from provisioner.system.platforms import PLATFORMS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,37 +41,35 @@ class Selection:
         return all(getattr(self, field.name) == field.default for field in fields(self))
 
 
-@dataclass(frozen=True)
-class Resolution:
-    request: Request
-    plan: Plan
-    left_out: "tuple[LeftOut, ...]" = ()
-
-
-def find_target(matrix: Matrix, selection: Selection) -> tuple[Target, list[str]]:
+def find_target(matrix: Matrix, selection: Selection) -> tuple[Target, tuple[Note, ...]]:
     """The machine to plan for, and any warnings about it."""
-    platform = selection.platform or host_platform()
-    if platform not in PLATFORMS:
-        message = f"There is no TensorFlow for the platform {platform!r}."
+    name = selection.platform or str(host_platform())
+    if name not in PLATFORMS:
+        message = f"There is no TensorFlow for the platform {name!r}."
         raise InputError("bad-platform", message, [f"use --platform with {', '.join(PLATFORMS)}"])
+    platform = PLATFORMS[name]
     driver = None if selection.driver is None else parse_driver(selection.driver)
     if selection.cpu and selection.gpus:
         raise InputError("bad-usage", "--cpu and --gpu contradict each other.", ["give only one"])
     if selection.gpus or selection.cpu or platform != host_platform():
         gpus = tuple(dict.fromkeys(parse_gpu(name, matrix.gpus) for name in selection.gpus))
-        return Target(platform=platform, gpus=gpus, driver_version=driver, is_named=bool(gpus)), []
-    from provisioner.host.detection import detect, visible_gpus
-
+        return Target(platform=platform, gpus=gpus, driver_version=driver, is_named=bool(gpus)), ()
     found = detect(matrix)
     gpus = tuple(dict.fromkeys(visible_gpus(found)))
     detected_driver = found.driver_version if gpus else None
     target = Target(platform=platform, gpus=gpus, driver_version=driver or detected_driver)
-    return target, [found.problem] if found.problem else []
+    return target, (Note(NoteKind.WARNING, found.problem),) if found.problem else ()
 
 
-def base_request(matrix: Matrix, selection: Selection) -> Request:
-    return Request(
-        requirements=_parse_requirements(matrix, selection.requirements),
+def parse_selection(matrix: Matrix, selection: Selection) -> Query:
+    listing = None
+    if selection.files:
+        from provisioner.manifests.readers import read_manifest
+
+        listing = Listing.of(read_manifest(Path(name)) for name in selection.files)
+    target, host_notes = find_target(matrix, selection)
+    request = Request(
+        requirements=in_order(_parse_addition(matrix, text) for text in selection.requirements),
         version="latest" if selection.tensorflow is None else selection.tensorflow.strip(),
         python=None if selection.python is None else parse_python(selection.python),
         cpu=selection.cpu,
@@ -76,63 +77,34 @@ def base_request(matrix: Matrix, selection: Selection) -> Request:
         allow_unsupported=selection.allow_unsupported,
         memory_growth=not selection.no_memory_growth,
     )
+    return Query(
+        request=request,
+        target=target,
+        has_version=selection.tensorflow is not None,
+        is_empty=selection.is_empty,
+        listing=listing,
+        host_notes=host_notes,
+    )
 
 
 def resolve_selection(selection: Selection) -> Resolution:
-    if selection.files:
-        from provisioner.manifests.listing import Listing
-
-        return resolve_listing(selection, Listing())
-    if selection.tensorflow is None:
+    if selection.tensorflow is None and not selection.files:
         hint = "give a version, such as --tf 2.6; `envforge matrix` lists them"
         raise InputError("bad-usage", "Which TensorFlow?", [hint])
     matrix = load_matrix()
-    target, warnings = find_target(matrix, selection)
-    request = base_request(matrix, selection)
-    return Resolution(
-        request, _with_warnings(matrix, resolve(matrix, request, target), request, warnings)
-    )
+    query = parse_selection(matrix, selection)
+    if query.listing is None:
+        decision = replace(decide(matrix, query.request, query.target), remarks=query.host_notes)
+    else:
+        from provisioner.manifests.interpretation import interpret
+
+        decision = interpret(matrix, query).decision
+    return conclude(matrix, decision)
 
 
-def resolve_listing(
-    selection: Selection, listing: "Listing", known_gpus: tuple[Gpu, ...] = ()
-) -> Resolution:
-    """`known_gpus` are planned for if none is named or detected, as on a login node."""
-    from provisioner.manifests.interpretation import interpret, with_accounts
-    from provisioner.manifests.reading import read_manifest
-
-    matrix = load_matrix()
-    for name in selection.files:
-        listing.extend(read_manifest(Path(name)))
-    target, warnings = find_target(matrix, selection)
-    target = replace(target, gpus=target.gpus or known_gpus)
-    has_version = selection.tensorflow is not None
-    found = interpret(
-        matrix, listing, base_request(matrix, selection), target, has_version=has_version
-    )
-    # A rebuild accounts for what it leaves out in a list of its own.
-    plan = with_accounts(found) if selection.files else found.plan
-    return Resolution(
-        found.request, _with_warnings(matrix, plan, found.request, warnings), tuple(found.left_out)
-    )
-
-
-def _with_warnings(matrix: Matrix, plan: Plan, request: Request, warnings: list[str]) -> Plan:
-    if request.requirements:
-        from provisioner.compat.requirements import package_rules
-
-        warnings = [*warnings, *package_rules(matrix, plan, request).warnings]
-    return replace(plan, warnings=(*plan.warnings, *warnings))
-
-
-def _parse_requirements(matrix: Matrix, texts: tuple[str, ...]) -> tuple[str, ...]:
-    if not texts:
-        return ()
-    from provisioner.compat.requirements import parse_requirement
-
-    parsed = [parse_requirement(text) for text in texts]
-    for requirement in parsed:
-        if requirement.name in matrix.distributions:
-            message = f"--with {requirement} would put a second TensorFlow over the first."
-            raise InputError("bad-requirement", message, ["choose TensorFlow with --tf alone"])
-    return tuple(sorted(set(map(str, parsed))))
+def _parse_addition(matrix: Matrix, text: str) -> Requirement:
+    requirement = parse_requirement(text)
+    if requirement.name in matrix.distributions:
+        message = f"--with {requirement} would put a second TensorFlow over the first."
+        raise InputError("bad-requirement", message, ["choose TensorFlow with --tf alone"])
+    return requirement

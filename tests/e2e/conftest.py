@@ -7,9 +7,9 @@ import sys
 import pytest
 from uv import find_uv_bin
 
-from provisioner.envs.helpers import helpers
 from provisioner.progress import SILENT
-from provisioner.workflows.workspace import open_supply
+from provisioner.store.programs import pinned_programs
+from provisioner.workflows.session import Session
 from tests.conftest import ROOT, execute
 from tools.stand_in_driver import compile_driver
 
@@ -85,7 +85,7 @@ def cpu_lock(installed, work):
 
 @pytest.fixture(scope="session")
 def micromamba(work):
-    with open_supply(SILENT) as supply:
-        archive = supply.archive(helpers()["micromamba"])
+    with Session(SILENT).open_store() as store:
+        archive = store.archive(pinned_programs()["micromamba"], SILENT)
     succeed("tar", "-C", work, "-xjf", archive, "bin/micromamba")
     return work / "bin" / "micromamba"

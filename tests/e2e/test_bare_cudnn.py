@@ -18,8 +18,10 @@ def convolve(environment, tmp_path):
         headers = [
             f"-I{each}/include" for each in (own, nvidia / "cuda_runtime", nvidia / "cuda_nvcc")
         ]
-        sources = [STAND_INS / "computing_cudnn.c", STAND_INS / "listing_driver.c"]
-        succeed("cc", "-shared", "-fPIC", "-w", *headers, *sources, "-o", tmp_path / "libcuda.so.1")
+        repositories = [STAND_INS / "computing_cudnn.c", STAND_INS / "listing_driver.c"]
+        succeed(
+            "cc", "-shared", "-fPIC", "-w", *headers, *repositories, "-o", tmp_path / "libcuda.so.1"
+        )
         (tmp_path / "libcudnn.so.0").symlink_to("libcuda.so.1")
         job = {"libraries": ["libcudnn.so.0"], "owned": False, "timeout": 5}
         variables = {"LD_LIBRARY_PATH": str(tmp_path), "STAND_IN_FAULT": fault}

@@ -14,7 +14,7 @@ NO_GPU = {"CUDA_VISIBLE_DEVICES": "-1"}
 @pytest.mark.parametrize(
     ("version", "stack"),
     [
-        ("2.6", ["2.6.5", "3.9", "11.2", "8.1"]),
+        pytest.param("2.6", ["2.6.5", "3.9", "11.2", "8.1"], marks=pytest.mark.smoke),
         ("1.15", ["1.15.5", "3.7", "10.0", "7.6"]),
         ("2.22", ["2.22.0", "3.14", "12.5", "9.10"]),
     ],
@@ -28,6 +28,7 @@ def test_create_builds_and_proves_the_stack(created, version, stack):
     assert result.checks[f"libcudnn.so.{stack[3][0]}"]["detail"].startswith(stack[3] + ".")
 
 
+@pytest.mark.smoke
 def test_a_second_run_repeats_nothing(installed, environment):
     environment("2.6")
     again = installed("create", "--tf", "2.6.5", "--json")

@@ -104,6 +104,14 @@ def test_a_failed_check_leaves_the_tag_where_it_was(image, create, base):
     assert ids[0] == ids[1]
 
 
+@pytest.mark.smoke
+def test_a_cpu_image_is_built_and_verified_in_its_container(create, cpu_lock):
+    result = create("envforge-test/small", "--lock", cpu_lock)
+    assert result.json["report"]["verdict"] == "cpu-verified"
+    assert result.checks["Keras model"]["status"] == "passed"
+    succeed("docker", "rmi", "envforge-test/small")
+
+
 def test_a_rendered_folder_builds_alone_and_matches_a_prefix(installed, cpu_lock, base, tmp_path):
     assert (
         installed(

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from tests.conftest import ROOT, execute
-from tests.test_docs import blocks
+from tests.manual import blocks
 
 pytestmark = pytest.mark.e2e
 

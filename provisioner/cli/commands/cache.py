@@ -1,0 +1,70 @@
+"""envforge cache info, verify and clean."""
+
+from dataclasses import asdict
+
+import typer
+
+from provisioner.cli import options, output
+from provisioner.system.text import format_size
+
+cache = typer.Typer(
+    rich_markup_mode=None,
+    help="Show, check or empty the cache of packages.\n\nExample: envforge cache info",
+)
+
+
+@cache.command()
+def info(as_json: options.Json = False) -> None:
+    """Show where the cache is and how large.
+
+    Example: envforge cache info
+    """
+    from provisioner.store.cache import Cache
+    from provisioner.system.locations import cache_root
+
+    usage = Cache(cache_root()).measure()
+    if as_json:
+        output.emit_json({"path": str(cache_root()), **asdict(usage)})
+        return
+    output.line(str(cache_root()))
+    output.line(f"  {usage.downloads} downloads and {usage.unpacked} unpacked packages")
+    shared = format_size(usage.size - usage.freeable)
+    output.line(f"  {format_size(usage.size)}, of which {shared} is shared with environments")
+
+
+@cache.command()
+def verify(as_json: options.Json = False) -> None:
+    """Hash every cached file, and discard what is damaged.
+
+    Example: envforge cache verify
+    """
+    from provisioner.store.cache import Cache
+    from provisioner.system.locations import cache_root
+
+    checked, damaged = Cache(cache_root()).verify()
+    if as_json:
+        output.emit_json({"checked": checked, "damaged": damaged})
+    else:
+        for name in damaged:
+            output.line(f"damaged, and discarded: {name}")
+        output.line(f"{checked - len(damaged)} of {checked} entries are whole.")
+        if damaged:
+            output.paragraph("An environment may share the damage; `envforge doctor PATH` tells.")
+    if damaged:
+        raise typer.Exit(1)
+
+
+@cache.command()
+def clean(as_json: options.Json = False) -> None:
+    """Empty the cache. Environments keep working.
+
+    Example: envforge cache clean
+    """
+    from provisioner.store.cache import Cache
+    from provisioner.system.locations import cache_root
+
+    freed = Cache(cache_root()).clean()
+    if as_json:
+        output.emit_json({"freed": freed})
+    else:
+        output.line(f"Freed {format_size(freed)}.")

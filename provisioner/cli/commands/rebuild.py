@@ -1,0 +1,131 @@
+"""envforge rebuild."""
+
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from provisioner.cli import options, output, schema, views
+from provisioner.cli.output import typed_path
+from provisioner.cli.progress import show_progress
+from provisioner.errors import EnvforgeError, InputError
+
+if TYPE_CHECKING:
+    from provisioner.doctor.findings import Diagnosis
+    from provisioner.rebuild.proposal import Proposal
+    from provisioner.workflows.rebuild import Outcome
+    from provisioner.workflows.selection import Selection
+
+_MOST_STRAYS = 8
+
+
+@options.with_selection
+def rebuild(
+    selection: "Selection",
+    path: Annotated[Path, Argument(metavar="PATH", help="A virtualenv or conda environment.")],
+    dry_run: Annotated[bool, Option("--dry-run", help="Show the plan; change nothing.")] = False,
+    yes: Annotated[bool, Option("--yes", "-y", help="Do not ask first.")] = False,
+    undo: Annotated[bool, Option("--undo", help="Put the backup back.")] = False,
+    offline: options.Offline = False,
+    as_json: options.Json = False,
+) -> None:
+    """Mend a broken environment, keeping your packages and a backup.
+
+    Example: envforge rebuild ./venv --gpu 'RTX 4090'
+    """
+    from provisioner.cli import reports
+    from provisioner.prefix.registration import locate
+    from provisioner.workflows import rebuild as workflow
+    from provisioner.workflows.session import Session
+
+    options.refuse_together(
+        {"--undo": undo, "--dry-run or a selection": dry_run or not selection.is_empty}
+    )
+    prefix = locate(path)
+    if undo:
+        with show_progress() as progress:
+            displaced = workflow.undo(prefix, progress)
+        _show_undone(prefix.path, displaced, as_json)
+        return
+
+    def approve(diagnosis: "Diagnosis", proposal: "Proposal") -> bool:
+        if not as_json:
+            views.show_diagnosis(diagnosis, with_fixes=False)
+            _show_proposal(proposal)
+        if not dry_run:
+            _confirm(yes, as_json)
+        return not dry_run
+
+    with show_progress() as progress:
+        outcome = workflow.rebuild(prefix, selection, Session(progress, offline=offline), approve)
+    if outcome.report and not as_json:
+        reports.show_report(outcome.report, brief=True)
+    _show_outcome(outcome, as_json)
+    reports.exit_on_failure(outcome.report)
+
+
+def _confirm(yes: bool, as_json: bool) -> None:
+    if yes:
+        return
+    # With --json no plan has been shown, so there would be nothing to agree to.
+    if as_json or not (sys.stdin.isatty() and sys.stderr.isatty()):
+        message = "Rebuilding needs your consent, and there is no way to ask for it here."
+        raise InputError("needs-confirmation", message, ["add --yes, or --dry-run to only look"])
+    if not typer.confirm("Rebuild it?", err=True):
+        raise EnvforgeError("declined", "Nothing was changed.")
+
+
+def _show_proposal(proposal: "Proposal") -> None:
+    from provisioner.compat.plan import NoteKind
+
+    lock, diff, strays = proposal.lock, proposal.diff, proposal.strays
+    # The lists below say what becomes of each package.
+    notes = [note for note in lock.notes if note.kind is not NoteKind.MOVED]
+    views.show_plan(lock.plan, notes, with_packages=False)
+    if diff.kept:
+        output.line(f"\nKept as they are ({len(diff.kept)}):")
+        output.paragraph(", ".join(item.name for item in diff.kept), indent=2)
+    for title, joint, items in (("Changed", " ", diff.changed), ("Dropped", ": ", diff.dropped)):
+        if items:
+            output.line(f"\n{title} ({len(items)}):")
+        for item in items:
+            output.paragraph(item.name + joint + item.reason, label="  ", indent=4)
+    if strays:
+        more = [f"and {len(strays) - _MOST_STRAYS} more"] if len(strays) > _MOST_STRAYS else []
+        output.line("\nThese belong to no package, and will be in the backup only:")
+        for name in (*strays[:_MOST_STRAYS], *more):
+            output.line(f"  {name}")
+    output.line()
+
+
+def _show_outcome(outcome: "Outcome", as_json: bool) -> None:
+    proposal, backup = outcome.proposal, outcome.backup
+    if as_json:
+        output.emit_json(
+            {
+                **schema.solved(proposal.lock),
+                "path": str(proposal.inventory.prefix),
+                **outcome.diagnosis.to_json(),
+                **schema.report(outcome.report),
+                **asdict(proposal.diff),
+                "strays": proposal.strays,
+                "backup": backup and str(backup),
+            }
+        )
+        return
+    prefix = typed_path(proposal.inventory.prefix.path)
+    if backup is None:
+        output.line(f"{prefix} was not changed.")
+        return
+    output.line(f"\nRebuilt {prefix}. The old one is at {typed_path(backup)}")
+    output.line(f"  to go back:  envforge rebuild {prefix} --undo")
+
+
+def _show_undone(prefix: Path, displaced: Path, as_json: bool) -> None:
+    if as_json:
+        output.emit_json({"path": str(prefix), "backup": str(displaced)})
+    else:
+        output.line(f"Restored {typed_path(prefix)}. The rebuilt one is at {typed_path(displaced)}")

@@ -1,0 +1,65 @@
+"""A verification's report as text, and as an exit code."""
+
+from typer import Exit
+
+from provisioner.cli import output
+from provisioner.cli.views import show_diagnosis
+from provisioner.verification.report import Check, CheckKind, Report, Status, Verdict
+
+_COLOURS = {Status.PASSED: "green", Status.FAILED: "red", Status.SKIPPED: "yellow"}
+
+
+def show_checks(checks: list[Check], *, brief: bool = False) -> None:
+    """`brief` folds the libraries that loaded into one line."""
+    passed = [each for each in checks if each.status is Status.PASSED]
+    loaded = [each for each in passed if each.kind is CheckKind.LIBRARY]
+    for check in checks:
+        text = f"{check.name}: {check.detail}"
+        if brief and check in loaded:
+            if check is not loaded[0]:
+                continue
+            text = f"{len(loaded)} CUDA libraries and tools load"
+        elif brief and check in passed and check.kind is CheckKind.SETUP:
+            continue
+        label = f"  {check.status:8}"
+        output.paragraph(text, label=label, indent=10, colour=_COLOURS[check.status])
+
+
+def _show_nodes(report: Report) -> None:
+    for node in report.nodes:
+        output.line(f"{node.verdict:14}{node.label}")
+        for index, name in enumerate(node.gpus):
+            output.line(f"  {node.gpu_verdict(index):14}GPU {index}: {name}")
+        show_checks([check for check in node.checks if check.status is Status.FAILED])
+    show_checks([check for check in report.checks if check.kind is CheckKind.LAUNCHER])
+
+
+def show_report(report: Report, *, brief: bool = False) -> None:
+    if report.nodes:
+        _show_nodes(report)
+    else:
+        show_checks(report.checks, brief=brief)
+    output.line()
+    failed = sum(check.status is Status.FAILED for check in report.checks)
+    meaning = {
+        Verdict.GPU_VERIFIED: "TensorFlow computed the right numbers on every GPU.",
+        Verdict.CPU_VERIFIED: "every check that needs no GPU passed. No GPU was tried.",
+        Verdict.FAILED: f"{failed} of {len(report.checks)} checks failed.",
+    }[report.verdict]
+    if report.verdict is Verdict.CPU_VERIFIED:
+        if any(node.gpus for node in report.nodes):
+            meaning = "no check failed, but some ranks had no GPU to try."
+        elif any(c.kind is CheckKind.IMPORT and c.status is Status.SKIPPED for c in report.checks):
+            meaning = "the libraries load. With no driver, TensorFlow itself could not be tried."
+    colour = "red" if report.has_failed else "green"
+    output.paragraph(meaning, label=f"{report.verdict}: ", colour=colour)
+    if report.diagnosis.findings:
+        output.line()
+        show_diagnosis(report.diagnosis)
+    for hint in report.hints:
+        output.paragraph(hint, label="hint: ", colour="cyan")
+
+
+def exit_on_failure(report: Report | None) -> None:
+    if report and report.has_failed:
+        raise Exit(1)

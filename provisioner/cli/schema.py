@@ -1,0 +1,44 @@
+"""Plans and reports as JSON. Each field is named here, so that the model can grow freely."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from provisioner.compat.plan import Note, Plan
+    from provisioner.lockfile.lock import Lock
+    from provisioner.verification.report import Report
+
+
+def _text(value: object) -> str | None:
+    return None if value is None else str(value)
+
+
+def plan(plan: "Plan", solver_notes: Sequence["Note"] = ()) -> dict[str, object]:
+    notes = (*plan.notes, *solver_notes)
+    fields = {
+        "framework": "tensorflow",
+        "tensorflow": str(plan.tensorflow),
+        "distribution": plan.distribution,
+        "python": str(plan.python),
+        "cuda": _text(plan.cuda),
+        "cudnn": _text(plan.cudnn),
+        "platform": str(plan.platform),
+        "minimum_driver": plan.minimum_driver,
+        "gpus": [
+            {"name": gpu.name, "compute_capability": _text(gpu.compute_capability), "fit": gpu.fit}
+            for gpu in plan.gpus
+        ],
+        "packages": plan.packages_after(solver_notes),
+        "reasons": [str(note) for note in notes if not note.is_warning],
+        "warnings": [str(note) for note in notes if note.is_warning],
+    }
+    return {"plan": fields}
+
+
+def solved(lock: "Lock") -> dict[str, object]:
+    return plan(lock.plan, lock.notes)
+
+
+def report(report: "Report | None") -> dict[str, object]:
+    explained = report.diagnosis.to_json() if report and report.has_failed else {}
+    return {"report": report and report.to_json(), **explained}

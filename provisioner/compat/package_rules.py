@@ -1,0 +1,102 @@
+"""Holds the user's packages to what the chosen release can live with."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from packaging.requirements import Requirement
+
+from provisioner.compat.choice import Choice
+from provisioner.compat.matrix import Matrix, Origin, Release
+from provisioner.compat.plan import Note, NoteKind
+from provisioner.compat.request import Request
+from provisioner.compat.requirements import Rule, applies, overlap, renamed
+from provisioner.errors import NothingFitsError
+
+
+@dataclass(frozen=True, kw_only=True)
+class PackageRules:
+    """What the PyPI solver is given for one plan."""
+
+    stack: tuple[Rule, ...]
+    cuda: tuple[Rule, ...]
+    user: tuple[Requirement, ...]
+    constraints: tuple[Rule, ...]
+    excluded: tuple[str, ...]
+    notes: tuple[Note, ...]
+
+
+def package_rules(matrix: Matrix, choice: Choice, request: Request) -> PackageRules:
+    release = choice.release
+    cuda = (*choice.stack.pypi, *release.cuda_packages) if choice.stack else ()
+    framework = Rule(f"{choice.distribution}=={choice.patch.version}")
+    user = [each for each in request.requirements if applies(each, choice.platform, choice.python)]
+    _refuse_conflicts(user, (*release.caps, *cuda), choice)
+    companions, notes = _companions(matrix, release, user)
+    names = {requirement.name for requirement in user}
+    additions = [
+        needed
+        for addition in matrix.additions
+        if addition.package in names and release.version in addition.tensorflow
+        for needed in addition.requires
+    ]
+    notes += [
+        Note(
+            NoteKind.WARNING,
+            f"TensorFlow {release.version} brings its own {name}, so no other is installed.",
+            name,
+        )
+        for name in release.provides
+        if name in names
+    ]
+    # Companions ask for plain `tensorflow`, which would overwrite the build chosen here.
+    rivals = matrix.distributions_from(Origin.OFFICIAL) - {choice.distribution}
+    wanted = [
+        renamed(each, each.name, keep_marker=False)
+        for each in user
+        if each.name not in release.provides
+    ]
+    return PackageRules(
+        stack=(framework, *release.requires, *cuda),
+        cuda=cuda,
+        user=(*wanted, *additions),
+        constraints=(framework, *release.caps, *cuda, *companions),
+        excluded=(*sorted(rivals), *release.provides),
+        notes=tuple(notes),
+    )
+
+
+def _refuse_conflicts(user: list[Requirement], limits: Iterable[Rule], choice: Choice) -> None:
+    for limit in limits:
+        for requirement in user:
+            if requirement.name == limit.name and not overlap(
+                requirement.specifier, limit.specifier
+            ):
+                raise NothingFitsError(
+                    "requirements-conflict",
+                    f"{requirement} conflicts with TensorFlow {choice.patch.version}, "
+                    f"which needs {limit}.",
+                    [f"ask for {requirement.name} without a version, or choose another --tf"],
+                )
+
+
+def _companions(
+    matrix: Matrix, release: Release, user: list[Requirement]
+) -> tuple[list[Rule], list[Note]]:
+    """A companion gets the release's version unless the user asks for another."""
+    matching = {each.name: each for each in release.companions}
+    known = {each.name for other in matrix.releases for each in other.companions}
+    settled = {*(cap.name for cap in release.caps), *release.provides}
+    notes = []
+    for requirement in user:
+        name, companion = requirement.name, matching.get(requirement.name)
+        if companion and not overlap(requirement.specifier, companion.specifier):
+            del matching[name]
+            if name not in settled:
+                text = (
+                    f"You asked for {requirement}; the match for {release.version} is {companion}."
+                )
+                notes.append(Note(NoteKind.WARNING, text, name))
+        elif companion is None and name in known - settled:
+            text = f"No {name} is known to match {release.version}."
+            notes.append(Note(NoteKind.WARNING, text, name))
+    return list(matching.values()), notes

@@ -1,0 +1,1 @@
+"""An environment's files and this machine -> findings."""

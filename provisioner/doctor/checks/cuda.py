@@ -1,0 +1,131 @@
+"""Whether an environment's CUDA fits its TensorFlow and this machine, and is the one in use."""
+
+import re
+import shlex
+import shutil
+from collections.abc import Iterator
+
+from packaging.version import Version
+
+from provisioner.compat import fit
+from provisioner.compat.matrix import Stack
+from provisioner.compat.request import driver_is_at_least
+from provisioner.doctor.advice import advice_facts
+from provisioner.doctor.checks import loader
+from provisioner.doctor.checks.environment import Environment
+from provisioner.doctor.findings import Finding
+from provisioner.host.devices import Detection
+
+
+def _installed(environment: Environment, pattern: str) -> tuple[str, Version] | None:
+    inventory = environment.inventory
+    found = [(each.name, str(each.version)) for each in inventory.distributions]
+    found += [(each.name, each.version) for each in inventory.conda.values()]
+    for name, text in found:
+        if re.fullmatch(pattern, name) and (number := re.match(r"\d+(\.\d+)*", text)):
+            return name, Version(number[0])
+    return None
+
+
+def check_cuda(environment: Environment, host: Detection) -> Iterator[Finding]:
+    release, lock = environment.release, environment.inventory.lock
+    if release is None or not environment.is_cuda_wheel:
+        return
+    toolkit = _installed(environment, r"cudatoolkit|cuda-cudart|nvidia-cuda-runtime(-cu\d+)?")
+    cudnn = _installed(environment, r"cudnn|nvidia-cudnn-cu\d+")
+    stack = (lock and environment.matrix.stacks.get(lock.plan.stack_name)) or release.stacks[0]
+    needed = (
+        lock.runtime.libraries if lock else stack.essential_libraries(environment.prefix.platform)
+    )
+    missing = [name for name in needed if not environment.own_library(name)]
+    if (
+        toolkit
+        and not release.accepts_cuda(toolkit[1])
+        and any("cudnn" not in name for name in missing)
+    ):
+        summary = f"TensorFlow {environment.version} needs CUDA {release.built_with.version}."
+        yield environment.finding(
+            "cuda-library-missing", summary, [environment.label, "{} {}".format(*toolkit)]
+        )
+    if cudnn and not release.accepts_cudnn(cudnn[1]):
+        summary = (
+            f"TensorFlow {environment.version} needs cuDNN {environment.facts['cudnn_wanted']}."
+        )
+        yield environment.finding(
+            "cudnn-version-mismatch", summary, [environment.label, "{} {}".format(*cudnn)]
+        )
+        missing = [name for name in missing if "cudnn" not in name]
+    if missing and not lock:
+        # With no GPU and no CUDA of its own, it is simply a CPU environment.
+        missing = loader.absent_from_system(missing) if host.gpus or toolkit else []
+    if missing:
+        summary = "CUDA libraries that TensorFlow needs are missing."
+        yield environment.finding("cuda-library-missing", summary, [", ".join(missing)])
+    own_cudnn = next(
+        filter(None, (environment.own_library(n) for n in needed if "cudnn" in n)), None
+    )
+    if own_cudnn and loader.is_out_of_reach(environment, own_cudnn):
+        summary = f"cuDNN is installed where TensorFlow {environment.version} does not look for it."
+        yield environment.finding("cuda-library-missing", summary, [str(own_cudnn)])
+    yield from _shadowing(environment, needed)
+    yield from _gpu_fit(environment, host, stack if lock else None)
+
+
+def _shadowing(environment: Environment, needed: tuple[str, ...]) -> Iterator[Finding]:
+    evidence = []
+    for name in needed:
+        own = environment.own_library(name)
+        first = next(
+            (folder / name for folder in loader.search_path() if (folder / name).exists()), None
+        )
+        if own and first and not first.samefile(own):
+            evidence.append(f"{first} comes before {own}")
+    if evidence:
+        summary = "Another CUDA comes first on the library path."
+        if environment.has_hook:
+            summary += " TensorFlow still loads its own, unless something else loads CUDA first."
+        yield environment.finding(
+            "cuda-shadowed",
+            summary,
+            evidence[:3],
+            "possible" if environment.has_hook else "likely",
+            variable="LD_LIBRARY_PATH",
+        )
+    site, other = environment.inventory.site_packages, shutil.which("ptxas")
+    own = site / "nvidia" / "cuda_nvcc" / "bin" / "ptxas" if site else None
+    # The start-up hook puts the environment's ptxas first.
+    if own and own.exists() and other and not own.samefile(other) and not environment.has_hook:
+        summary = "XLA may take the ptxas on PATH instead of the environment's."
+        yield environment.finding(
+            "cuda-shadowed",
+            summary,
+            [f"{other} comes before {own}"],
+            "possible",
+            ptxas_folder=shlex.quote(str(own.parent)),
+        )
+
+
+def _gpu_fit(environment: Environment, host: Detection, locked: Stack | None) -> Iterator[Finding]:
+    release, matrix = environment.release, environment.matrix
+    assert release is not None and environment.version is not None
+    stacks = [locked] if locked else release.stacks
+    for gpu in host.gpus:
+        if not gpu.visible or gpu.compute_capability is None:
+            continue
+        capability = Version(gpu.compute_capability)
+        fits = [
+            fit.judge(matrix, release, environment.version, each, capability) for each in stacks
+        ]
+        evidence = [environment.label, f"{gpu.name}, compute capability {capability}"]
+        if all(each.is_impossible for each in fits):
+            advice = advice_facts(matrix, release, capability)
+            summary = f"This TensorFlow cannot use the GPU. {fits[0].why}"
+            yield environment.finding(fits[0].kind, summary, evidence, **advice)
+            continue
+        compiles_ptx = all(each.kind is not fit.FitKind.NATIVE for each in fits)
+        minimum = stacks[0].toolkit.minimum_driver(
+            environment.prefix.platform, compiles_ptx=compiles_ptx
+        )
+        if host.driver_version and not driver_is_at_least(host.driver_version, minimum):
+            summary = f"Driver {host.driver_version} is older than the {minimum} that it needs."
+            yield environment.finding("driver-too-old", summary, evidence, minimum_driver=minimum)

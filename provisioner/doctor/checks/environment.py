@@ -1,0 +1,91 @@
+"""An environment under examination, with what the checks need to know about it."""
+
+import shlex
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+
+from provisioner.compat.matrix import PLACEHOLDER_FROM, Matrix, Origin, Release
+from provisioner.doctor.advice import advice_facts
+from provisioner.doctor.findings import Confidence, Finding, host_conditions, make_finding
+from provisioner.prefix.inventory import Distribution, Inventory
+
+
+def tensorflow_builds(inventory: Inventory, matrix: Matrix) -> list[Distribution]:
+    """The distributions that hold a release's files, the one that counts first."""
+    names = matrix.distributions_from(Origin.OFFICIAL, Origin.PLATFORM, Origin.PORT)
+    found = [
+        each
+        for each in inventory.distributions
+        if each.name in names
+        and each.version
+        and not (each.name == "tensorflow-gpu" and each.version >= PLACEHOLDER_FROM)
+    ]
+    # An official wheel and the platform's wheel that it requires are one build.
+    official = {e.version for e in found if matrix.distributions[e.name] is Origin.OFFICIAL}
+    distinct = [
+        each
+        for each in found
+        if matrix.distributions[each.name] is not Origin.PLATFORM or each.version not in official
+    ]
+    # Someone who installed the GPU build meant to use it.
+    return sorted(
+        distinct, key=lambda each: (each.name == "tensorflow-gpu", each.version), reverse=True
+    )
+
+
+class Environment:
+    def __init__(self, inventory: Inventory, matrix: Matrix) -> None:
+        self.inventory, self.matrix = inventory, matrix
+        self.prefix = inventory.prefix
+        self.builds = tensorflow_builds(inventory, matrix)
+        self.tensorflow = self.builds[0] if self.builds else None
+        self.version = self.tensorflow.version if self.tensorflow else None
+        self.release: Release | None = matrix.release_of(self.version) if self.version else None
+        self.label = f"{self.tensorflow.name} {self.version}" if self.tensorflow else ""
+
+    @property
+    def is_cuda_wheel(self) -> bool:
+        """conda's own builds use other CUDA versions than the matrix describes."""
+        return bool(
+            self.tensorflow
+            and self.release
+            and self.tensorflow.name in (self.release.gpu_distribution, "tensorflow-gpu")
+            and self.prefix.platform in self.release.gpu_platforms
+            and self.inventory.conda.keys().isdisjoint(self.matrix.distributions)
+        )
+
+    @property
+    def has_hook(self) -> bool:
+        site = self.inventory.site_packages
+        return site is not None and (site / "envforge.pth").exists()
+
+    @cached_property
+    def library_folders(self) -> list[Path]:
+        site = self.inventory.site_packages
+        wheels = sorted(site.glob("nvidia/*/lib")) if site else []
+        return [*wheels, self.prefix.libraries]
+
+    def own_library(self, name: str) -> Path | None:
+        return next((each / name for each in self.library_folders if (each / name).exists()), None)
+
+    @cached_property
+    def facts(self) -> dict[str, str]:
+        return {
+            **advice_facts(self.matrix, self.release, None),
+            "build": f"envforge rebuild {shlex.quote(str(self.prefix))}",
+            "pip": f"{shlex.quote(str(self.prefix.interpreter))} -m pip",
+        }
+
+    def finding(
+        self,
+        code: str,
+        summary: str,
+        evidence: Iterable[str],
+        confidence: Confidence = "certain",
+        /,
+        **facts: str,
+    ) -> Finding:
+        return make_finding(
+            code, confidence, summary, evidence, {**self.facts, **facts}, host_conditions()
+        )

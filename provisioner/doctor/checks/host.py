@@ -1,0 +1,105 @@
+"""Faults of the machine and the shell, which no reinstalling mends."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
+from packaging.version import Version
+
+from provisioner.doctor.checks.environment import Environment
+from provisioner.doctor.findings import Finding, host_conditions, make_finding
+from provisioner.host import nvidia_smi
+from provisioner.host.devices import Detection
+from provisioner.system.machine import host_platform, lacks_avx
+from provisioner.system.platforms import System
+
+_AVX_FROM = Version("1.6")
+_BUSY_SHARE = 0.75
+
+
+def check_host(host: Detection, environment: Environment | None) -> Iterator[Finding]:
+    if host.problem:
+        evidence = [f"{host.source} reports {host.status}", *(gpu.name for gpu in host.gpus)]
+        yield make_finding(
+            "driver-not-loaded", "certain", host.problem, evidence, {}, host_conditions()
+        )
+    if lacks_avx() and not (
+        environment and environment.version and environment.version < _AVX_FROM
+    ):
+        summary = "This processor has no AVX, which TensorFlow's wheels need."
+        yield make_finding("cpu-unsupported", "certain", summary, ["no avx in /proc/cpuinfo"], {})
+    yield from _busy_gpus(host)
+    yield from _compute_cache()
+    yield from _python_variables(environment)
+
+
+def _busy_gpus(host: Detection) -> Iterator[Finding]:
+    shares = {
+        gpu: (gpu.memory_used_mib or 0) / gpu.memory_mib for gpu in host.gpus if gpu.memory_mib
+    }
+    busy = [gpu for gpu, share in shares.items() if gpu.visible and share > _BUSY_SHARE]
+    if busy:
+        evidence = [
+            f"GPU {g.index}: {g.memory_used_mib} of {g.memory_mib} MiB in use" for g in busy
+        ]
+        idlest = min(shares, key=lambda gpu: shares[gpu])
+        facts = (
+            {"idle_gpu": idlest.uuid or str(idlest.index)} if shares[idlest] <= _BUSY_SHARE else {}
+        )
+        summary = "Other processes hold most of a GPU's memory."
+        yield make_finding(
+            "gpu-busy",
+            "likely",
+            summary,
+            evidence + nvidia_smi.list_processes(),
+            facts,
+            host_conditions(),
+        )
+
+
+def _is_writable(path: Path) -> bool:
+    return os.access(path, os.W_OK) and bool(path.stat().st_mode & 0o222)
+
+
+def _compute_cache() -> Iterator[Finding]:
+    if host_platform().system is not System.LINUX or os.environ.get("CUDA_CACHE_DISABLE") == "1":
+        return
+    chosen = os.environ.get("CUDA_CACHE_PATH")
+    top = Path(chosen) if chosen else Path.home() / ".nv"
+    cache = top if chosen else top / "ComputeCache"
+    problems = []
+    for folder in dict.fromkeys((top, cache)):
+        if os.path.lexists(folder) and not os.path.isdir(folder):
+            problems.append(f"{folder} is not a folder")
+        elif os.path.isdir(folder) and not _is_writable(folder):
+            problems.append(f"{folder} cannot be written")
+    if not problems and cache.is_dir():
+        files = [path for path in (cache / "index", *cache.glob("*/*/*")) if path.is_file()]
+        problems += [f"{path} is empty" for path in files if not path.stat().st_size]
+        problems += [f"{path} cannot be written" for path in files if not _is_writable(path)]
+    if problems:
+        summary = "The driver's kernel cache is damaged or cannot be written."
+        # Only the default place is known to hold nothing else, so only it is ever to be deleted.
+        facts = {} if chosen else {"cache": shlex.quote(str(top))}
+        yield make_finding("cuda-cache-unusable", "likely", summary, problems[:3], facts)
+
+
+def _python_variables(environment: Environment | None) -> Iterator[Finding]:
+    evidence = [f"PYTHONHOME is {home}"] if (home := os.environ.get("PYTHONHOME")) else []
+    own = environment.inventory.site_packages if environment else None
+    for entry in filter(os.path.isdir, os.environ.get("PYTHONPATH", "").split(os.pathsep)):
+        if own and os.path.samefile(entry, own):
+            continue
+        names = ("tensorflow", "numpy", "keras", "h5py", "google/protobuf")
+        shadows = [
+            n for n in names if any(os.path.exists(f"{entry}/{n}{end}") for end in ("", ".py"))
+        ]
+        if shadows or re.search(r"(site|dist)-packages", entry):
+            evidence.append(
+                f"PYTHONPATH has {entry}" + (f", with {', '.join(shadows)}" if shadows else "")
+            )
+    if evidence:
+        summary = "Packages from another Python come before the environment's own."
+        yield make_finding("pythonpath-stray", "likely", summary, evidence, {}, host_conditions())

@@ -1,0 +1,171 @@
+"""Whether an environment's Python and packages fit its TensorFlow, and are as installed."""
+
+import os
+from collections.abc import Iterator
+
+from packaging.version import Version
+
+from provisioner.compat.matrix import PLACEHOLDER_FROM
+from provisioner.compat.requirements import applies
+from provisioner.doctor.checks.environment import Environment
+from provisioner.doctor.findings import Finding
+from provisioner.lockfile.lock import Layer
+from provisioner.prefix.inventory import venv_settings
+from provisioner.prefix.records import changed_files
+
+_FRAGILE = ("protobuf", "numpy", "keras", "h5py")  # in the order that their faults appear
+
+
+def check_packages(environment: Environment) -> Iterator[Finding]:
+    yield from _interpreter(environment)
+    yield from _distributions(environment)
+    yield from _limits(environment)
+    yield from _drift(environment)
+
+
+def _interpreter(environment: Environment) -> Iterator[Finding]:
+    inventory, python = environment.inventory, environment.prefix.interpreter
+    if inventory.was_moved:
+        evidence = [f"made at {inventory.made_at}", f"now at {environment.prefix}"]
+        yield environment.finding("environment-moved", "The environment has been moved.", evidence)
+    target = os.path.realpath(python)
+    if not inventory.has_interpreter:
+        missing = venv_settings(environment.prefix).get("home") if python.exists() else target
+        summary = "The environment's Python no longer exists."
+        yield environment.finding("interpreter-missing", summary, [f"{missing} is missing"])
+        return
+    running = os.path.basename(target).removeprefix("python").rstrip("m")
+    if "." in running and inventory.python and running not in (str(inventory.python), ".exe"):
+        summary = (
+            f"Its packages are for Python {inventory.python}, and its Python is now {running}."
+        )
+        yield environment.finding("interpreter-missing", summary, [f"{python} leads to {target}"])
+    if (
+        environment.release
+        and environment.tensorflow
+        and environment.is_cuda_wheel
+        and inventory.python
+    ):
+        patches = environment.release.patches.get(environment.tensorflow.name, ())
+        offered = {
+            python
+            for patch in patches
+            for python in patch.pythons.get(environment.prefix.platform, ())
+        }
+        if offered and inventory.python not in offered:
+            summary = (
+                f"TensorFlow {environment.version} has no build for Python {inventory.python}."
+            )
+            yield environment.finding("python-unsupported", summary, [environment.label], "likely")
+
+
+def _distributions(environment: Environment) -> Iterator[Finding]:
+    inventory = environment.inventory
+    late = inventory.version_of("tensorflow-gpu")
+    if not environment.builds and late and late >= PLACEHOLDER_FROM:
+        summary = "Only the empty tensorflow-gpu placeholder is installed."
+        yield environment.finding("placeholder-package", summary, [f"tensorflow-gpu {late}"])
+    elif not environment.builds and not any(
+        each.name in environment.matrix.distributions for each in inventory.distributions
+    ):
+        evidence = [f"nothing named tensorflow in {inventory.site_packages or environment.prefix}"]
+        yield environment.finding(
+            "tensorflow-missing", "TensorFlow is not installed here.", evidence
+        )
+    if len(environment.builds) > 1:
+        # From 2.1 the plain and GPU wheels of one version hold the same files.
+        is_harmless = len({each.version for each in environment.builds}) == 1 and all(
+            environment.release
+            and each.name in (environment.release.gpu_distribution, "tensorflow-gpu")
+            for each in environment.builds
+        )
+        yield environment.finding(
+            "tensorflow-duplicated",
+            "Two TensorFlow distributions are installed over each other.",
+            [f"{each.name} {each.version}" for each in environment.builds],
+            "possible" if is_harmless else "certain",
+        )
+
+
+def _limits(environment: Environment) -> Iterator[Finding]:
+    if environment.tensorflow is None:
+        return
+    inventory = environment.inventory
+    declared = [
+        each
+        for each in environment.tensorflow.requires
+        if applies(each, environment.prefix.platform, inventory.python)
+    ]
+    caps = environment.release.caps if environment.release else ()
+    is_conda_build = environment.tensorflow.installer == "conda"  # they patch the declared ranges
+    for name in _FRAGILE:
+        version = inventory.version_of(name)
+        limits = [
+            each for each in (*caps, *([] if is_conda_build else declared)) if each.name == name
+        ]
+        broken = [each for each in limits if version and not each.specifier.contains(version, True)]
+        if broken:
+            wanted = name + ",".join(
+                sorted({str(part) for each in limits for part in each.specifier})
+            )
+            yield environment.finding(
+                f"{name}-mismatch",
+                f"TensorFlow {environment.version} does not work with {name} {version}.",
+                [
+                    environment.label,
+                    f"{name} {version}, where it needs {broken[0].name}{broken[0].specifier}",
+                ],
+                "certain" if broken[0] in caps else "likely",
+                **{f"{name}_cap": wanted},
+            )
+    borrows = venv_settings(environment.prefix).get("include-system-site-packages") == "true"
+    if is_conda_build or borrows:
+        return
+    absent = [
+        each.name
+        for each in declared
+        if not inventory.find(each.name) and each.name not in inventory.conda
+    ]
+    if absent:
+        summary = "Packages that TensorFlow requires are missing."
+        yield environment.finding("dependency-mismatch", summary, [", ".join(absent)], "likely")
+
+
+def _drift(environment: Environment) -> Iterator[Finding]:
+    inventory, lock = environment.inventory, environment.inventory.lock
+    evidence = []
+    if lock:
+        for package in lock.pypi:
+            found = inventory.version_of(package.name)
+            if package.layer is not Layer.USER and found != Version(package.version):
+                evidence.append(
+                    f"{package.name} is {found or 'missing'}; the lock has {package.version}"
+                )
+        if not environment.has_hook:
+            evidence.append("envforge.pth, the start-up hook, is missing")
+        evidence += [
+            f"{each.name} is {now.version if now else 'missing'}; the lock has {each.version}"
+            for each in lock.conda
+            if (now := inventory.conda.get(each.name)) is None or now.version != each.version
+        ]
+        # Upgrading these with pip is routine, and replaces the files that conda recorded.
+        owners = {package.name for package in lock.packages} - {"pip", "setuptools", "wheel"}
+        since = environment.prefix.lock_path.stat().st_mtime
+    elif environment.tensorflow and len(environment.builds) == 1:
+        owners, since = (
+            {environment.tensorflow.name},
+            environment.tensorflow.metadata.stat().st_mtime + 60,
+        )
+    else:
+        return
+    changes = changed_files(inventory, owners, since)
+    evidence += [f"{os.path.relpath(path, environment.prefix)} {what}" for path, what in changes]
+    evidence += [
+        f"{each.metadata.name} is half written"
+        for each in inventory.distributions
+        if not each.is_whole
+    ]
+    if evidence:
+        more = [f"and {len(evidence) - 5} more"] if len(evidence) > 5 else []
+        summary = f"The environment differs from {'its lock' if lock else 'what was installed'}."
+        yield environment.finding("environment-drifted", summary, [*evidence[:5], *more], "likely")

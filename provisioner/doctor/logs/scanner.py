@@ -1,0 +1,172 @@
+"""Finds the signals of matrices/signals.toml in a log, in time linear in its size."""
+
+import bisect
+import datetime
+import functools
+import itertools
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import IO
+
+from provisioner.doctor.logs.patterns import Pattern, patterns
+from provisioner.doctor.logs.text import blocks
+
+LONG_STALL = "long-stall"  # the one signal that no pattern gives
+_MOST_EVIDENCE = 2
+_MOST_VALUES = 16
+_TRIES_PER_BLOCK = 200
+_LONGEST_QUOTE = 300
+_BLANKS = b" \t\0\x08\x0b\x0c"
+# Labels that compose, Slurm, mpirun, Jupyter and mail put in front of every line, wrapped or not.
+_LABEL = re.compile(
+    rb"\n[ \t]{0,12}(?:[\w.-]{1,60} {1,30}\| ?|\d{1,5}: "
+    rb"|\[[^\]\n]{1,60}\](?:<std\w{3}>)?:? ?|(?:> ?){1,4}|)"
+)
+# A new record must not lend its digits to a version at the end of the line before.
+_RECORD_START = re.compile(rb"\n(?=\d{4}-\d\d-\d\d )")
+_STAMPED = re.compile(rb"(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)\.\d{1,9}: [IWEF] ([^\n]{0,400})")
+_GPU_START = re.compile(
+    rb"visible gpu devices|opened (dynamic|CUDA) library|Creat\w+ (TensorFlow )?device"
+)
+_STALL = datetime.timedelta(minutes=2)
+
+
+@dataclass
+class Observations:
+    evidence: dict[str, list[str]] = field(default_factory=dict)  # by signal
+    values: dict[str, dict[str, str]] = field(default_factory=dict)  # fact -> value -> its line
+
+    def first(self, fact: str) -> str | None:
+        return next(iter(self.values.get(fact, ())), None)
+
+    def lines_of(self, *facts: str) -> list[str]:
+        return [line for fact in facts for line in list(self.values.get(fact, {}).values())[:1]]
+
+    def with_value(self, fact: str, value: str, line: str) -> "Observations":
+        """A value known from elsewhere, which comes before any that the log shows."""
+        others = {v: quote for v, quote in self.values.get(fact, {}).items() if v != value}
+        return Observations(self.evidence, {**self.values, fact: {value: line, **others}})
+
+
+class _Block:
+    def __init__(self, original: bytes) -> None:
+        self._original = original
+        self.spaced = _LABEL.sub(b"\n", original).lower() + b"\n"
+        self._squeezed_lines = _RECORD_START.sub(b"\n\x1e", self.spaced).translate(None, _BLANKS)
+        self.squeezed = self._squeezed_lines.replace(b"\n", b"") + b"\x1e"
+
+    @functools.cached_property
+    def _lines(self) -> list[bytes]:
+        return self._original.split(b"\n")
+
+    @functools.cached_property
+    def _squeezed_ends(self) -> list[int]:
+        return list(itertools.accumulate(map(len, self._squeezed_lines.split(b"\n"))))
+
+    def quote(self, pattern: Pattern, match: re.Match[bytes]) -> str:
+        if pattern.keeps_spaces:
+            first = last = self.spaced.count(b"\n", 0, match.start() + 1)
+        else:
+            first, last = (
+                bisect.bisect(self._squeezed_ends, at) for at in (match.start(), match.end() - 1)
+            )
+        line = b" ".join(each.strip() for each in self._lines[first : last + 1])
+        if len(line) > _LONGEST_QUOTE:
+            start = max(_position_in(line, match[0]) - _LONGEST_QUOTE // 3, 0)
+            rest = b"..." if start + _LONGEST_QUOTE < len(line) else b""
+            line = (b"..." if start else b"") + line[start : start + _LONGEST_QUOTE] + rest
+        return line.decode(errors="replace")
+
+
+def _position_in(line: bytes, matched: bytes) -> int:
+    letters = (re.escape(bytes([each])) for each in matched.strip()[:24])
+    found = re.search(b" {0,4}".join(letters), line, re.IGNORECASE)
+    return found.start() if found else 0
+
+
+def _matches(pattern: Pattern, text: bytes, position: int) -> Iterator[re.Match[bytes]]:
+    for _ in range(_TRIES_PER_BLOCK):
+        if position < 0:
+            return
+        if match := pattern.regex.match(text, position):
+            yield match
+        position = text.find(pattern.anchor, position + 1)
+    # The anchor is common here, so one pass of the pattern is the cheaper way on.
+    is_possible = position >= 0 and all(each in text for each in pattern.literals)
+    if is_possible and (match := pattern.regex.search(text, position)):
+        yield match
+
+
+def _record(found: Observations, block: _Block, pattern: Pattern, match: re.Match[bytes]) -> None:
+    quotes = found.evidence.setdefault(pattern.signal, [])
+    new = {
+        fact: value.decode(errors="replace")
+        for fact, value in match.groupdict().items()
+        if value
+        and len(known := found.values.get(fact, {})) < _MOST_VALUES
+        and value.decode(errors="replace") not in known
+    }
+    if not new and len(quotes) >= _MOST_EVIDENCE:
+        return
+    line = block.quote(pattern, match)
+    # A repeat of the same message with another time stamp adds nothing.
+    if len(quotes) < _MOST_EVIDENCE and not any(line[-40:] == each[-40:] for each in quotes):
+        quotes.append(line)
+    for fact, value in new.items():
+        found.values.setdefault(fact, {})[value] = line
+
+
+def _find_stall(found: Observations, block: bytes) -> None:
+    for before, after in itertools.pairwise(itertools.islice(_STAMPED.finditer(block), 2000)):
+        try:
+            start, end = (datetime.datetime.fromisoformat(m[1].decode()) for m in (before, after))
+        except ValueError:
+            continue
+        if _STALL <= end - start < _STALL * 60 and _GPU_START.search(before[2]):
+            lines = [m[0][:_LONGEST_QUOTE].decode(errors="replace") for m in (before, after)]
+            found.evidence[LONG_STALL] = lines
+            found.values["stall_minutes"] = {str((end - start).seconds // 60): lines[0]}
+            return
+
+
+def _worth_searching(active: list[Pattern], block: _Block) -> list[Pattern]:
+    """The patterns that the block may match, found in one pass instead of one for each anchor.
+
+    Wherever an anchor of 11 bytes or more lies, it covers a whole 8-byte word that starts at a
+    multiple of 4. So a block that has none of its words at those places cannot hold it.
+    """
+    wanted = {word for pattern in active for word in pattern.words}
+    present = set()
+    for offset in (0, 4):
+        text = memoryview(block.squeezed)[offset:]
+        present |= wanted.intersection(text[: len(text) // 8 * 8].cast("Q"))
+    # For the shorter ones: a long log repeats a few lines, which lack many characters.
+    used = set(b"".join(each.anchor for each in active))
+    absent = {byte for byte in used if byte not in block.spaced}
+    return [
+        each
+        for each in active
+        if absent.isdisjoint(each.anchor) and not (each.words and present.isdisjoint(each.words))
+    ]
+
+
+def scan(stream: IO[bytes]) -> Observations:
+    found = Observations()
+    active = patterns()
+    for number, original in enumerate(blocks(stream)):
+        if number == 0:  # only a pause at the start says anything about the environment
+            _find_stall(found, original)
+        block = _Block(original)
+        first_at: dict[tuple[bytes, bool], int] = {}
+        for pattern in _worth_searching(active, block) if len(original) > 1 << 16 else active:
+            text = block.spaced if pattern.keeps_spaces else block.squeezed
+            key = (pattern.anchor, pattern.keeps_spaces)
+            if key not in first_at:
+                first_at[key] = text.find(pattern.anchor)
+            for match in itertools.islice(_matches(pattern, text, first_at[key]), _MOST_VALUES * 2):
+                _record(found, block, pattern, match)
+        active = [
+            each for each in active if "(?P<" in each.source or each.signal not in found.evidence
+        ]
+    return found

@@ -1,0 +1,1 @@
+"""Runs rattler and uv."""

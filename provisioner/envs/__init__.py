@@ -1,1 +1,0 @@
-"""Environments on disk and the cache they are linked from."""

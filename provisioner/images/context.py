@@ -1,0 +1,45 @@
+"""What an image build is given: the rendered folder, every package, and the user's proxies."""
+
+import os
+import tarfile
+from pathlib import Path
+
+from provisioner.exports import build_context
+from provisioner.exports.build_context import INSTALLER
+from provisioner.lockfile.lock import Lock
+from provisioner.network.settings import Access
+from provisioner.progress import Progress
+from provisioner.store.programs import pinned_programs
+from provisioner.store.store import Store
+
+_PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy")
+
+
+def proxy_variables(access: Access) -> dict[str, str]:
+    chosen = {f"{scheme}_proxy": url for scheme, url in access.proxies.items()}
+    found = {
+        name: chosen.get(name) or os.environ.get(name) or os.environ.get(name.upper())
+        for name in _PROXY_VARIABLES
+    }
+    return {key: url for name, url in found.items() if url for key in (name, name.upper())}
+
+
+def with_packages(lock: Lock, base: str, store: Store, progress: Progress) -> dict[str, str | Path]:
+    mirrors = build_context.Mirrors.of(store.repositories)
+    files: dict[str, str | Path] = {
+        **build_context.render_context(lock, base, mirrors, "Dockerfile")
+    }
+    installer = pinned_programs()["micromamba"]
+    archives = store.archives([*lock.packages, installer], progress)
+    # Unpacked here, so that the build needs no bzip2, and with that no network at all.
+    with tarfile.open(archives.pop(installer)) as tar:
+        program = tar.extractfile("bin/micromamba")
+        assert program is not None
+        (store.scratch / "micromamba").write_bytes(program.read())
+    files[f"{INSTALLER}/bin/micromamba"] = store.scratch / "micromamba"
+    for package, path in archives.items():
+        files[f"{package.layer}/{package.file}"] = path
+        files[f"{package.layer}/all-present"] = ""
+    if isinstance(bundle := store.repositories.pypi.access.verify, str) and os.path.isfile(bundle):
+        files["certificates/host.pem"] = Path(bundle)
+    return files

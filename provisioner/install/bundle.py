@@ -1,0 +1,57 @@
+"""Carries the payload to Pythons that do not have envforge."""
+
+import base64
+import json
+import zlib
+
+from provisioner.lockfile.lock import Runtime
+from provisioner.system.locations import PACKAGE
+from provisioner.system.templates import render
+
+_UNPACK_AND_RUN = (
+    "import base64,json,os,runpy,shutil,sys,tempfile,zlib\n"
+    "files,arguments=json.loads(zlib.decompress(base64.b64decode(sys.argv[1])).decode())\n"
+    "root=tempfile.mkdtemp(prefix='envforge-')\n"
+    "try:\n"
+    " os.makedirs(os.path.join(root,'_envforge_check','probe'))\n"
+    " for name in files:\n"
+    "  with open(os.path.join(root,'_envforge_check',name),'w') as f:f.write(files[name])\n"
+    " sys.path[:]=[p for p in sys.path if p]+[root]\n"
+    " sys.argv[1:]=arguments\n"
+    " runpy.run_module('_envforge_check.probe',run_name='__main__')\n"
+    "finally:shutil.rmtree(root,True)\n"
+)
+
+
+def sources() -> dict[str, str]:
+    root = PACKAGE / "payload"
+    return {
+        path.relative_to(root).as_posix(): path.read_text(encoding="ascii")
+        for path in sorted(root.rglob("*.py"))
+    }
+
+
+def setup_script(runtime: Runtime) -> str:
+    """One file that installs the start-up hook. Prefixes, images and exports all run this."""
+    settings = {
+        "libraries": runtime.libraries,
+        "minimum_cudnn": runtime.minimum_cudnn and str(runtime.minimum_cudnn),
+        "needs_driver": runtime.needs_driver,
+        "has_ptxas": runtime.has_ptxas,
+        "constraints": [each.text for each in runtime.constraints],
+        "variables": runtime.variables,
+        "xla_flags": runtime.xla_flags,
+    }
+    return render("envforge_setup.py.j2", sources=sources(), settings=settings)
+
+
+def probe_arguments(arguments: list[str]) -> list[str]:
+    """What to give a Python so that it runs the probe. It needs no shared file."""
+    packed = zlib.compress(json.dumps([sources(), arguments]).encode(), 9)
+    return ["-c", _UNPACK_AND_RUN, base64.b64encode(packed).decode()]
+
+
+def as_script(python_arguments: list[str]) -> str:
+    """The result of `probe_arguments`, as a file for Python to run."""
+    _, code, packed = python_arguments
+    return f"import sys\nsys.argv[1:] = [{packed!r}]\n{code}"

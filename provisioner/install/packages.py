@@ -1,0 +1,120 @@
+"""Puts a lock's packages into a prefix, overlapping downloads, unpacking and linking."""
+
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future
+from pathlib import Path
+
+from packaging.version import Version
+
+from provisioner.install import links
+from provisioner.lockfile.lock import CondaPackage, Layer, Package, PypiPackage
+from provisioner.prefix.layout import Prefix
+from provisioner.progress import SILENT, Progress
+from provisioner.store.entry import Entry
+from provisioner.store.store import DOWNLOADING, Store, conda_key, wheel_key
+from provisioner.system.tasks import Tasks
+
+INSTALLING = "Installing"
+_LARGE = 100 << 20
+_NOT_LINKED = {"info", "site-packages", "python-scripts"}  # rattler skips or relocates these
+
+
+class Installation:
+    def __init__(
+        self,
+        store: Store,
+        prefix: Prefix,
+        python: Version,
+        conda: Sequence[CondaPackage],
+        pypi: Sequence[PypiPackage] = (),
+        *,
+        rehash: bool = False,
+    ) -> None:
+        self._store, self._prefix, self._python = store, prefix, python
+        self._conda, self._pypi = conda, pypi
+        packages: list[Package] = [*conda, *pypi]
+        self._keys = {
+            each: conda_key(each)
+            if isinstance(each, CondaPackage)
+            else wheel_key(each, python, prefix)
+            for each in packages
+        }
+        self.stored = {each: store.find(self._keys[each], rehash=rehash) for each in packages}
+        self.missing = [package for package in packages if self.stored[package] is None]
+        self.downloads = [each for each in self.missing if store.needs_download(each, python)]
+
+    def run(self, progress: Progress, claim: Callable[[Iterable[str]], None]) -> None:
+        """Fetches and links everything, passing top-level names to `claim` before writing them."""
+        if self.downloads:
+            progress.start(DOWNLOADING, sum(package.size for package in self.downloads))
+        progress.start(INSTALLING, sum(package.size for package in self._keys))
+        with Tasks(self._store.repositories.stop) as tasks:
+            python_is_linked: Future[None] = tasks.promise()
+
+            def interpreter() -> Path:
+                tasks.wait(python_is_linked)
+                return self._prefix.interpreter
+
+            ready: dict[Package, Future[Entry]] = {}
+            # Python first, since the wheels wait for it; then the longest jobs.
+            for package in sorted(self._keys, key=lambda p: (p.layer is not Layer.PYTHON, -p.size)):
+                if entry := self.stored[package]:
+                    ready[package] = Future()
+                    ready[package].set_result(entry)
+                    progress.advance(INSTALLING, package.size)
+                else:
+                    ready[package] = tasks.start(self._fetch, package, interpreter, progress)
+
+            def link_conda(packages: Sequence[CondaPackage]) -> None:
+                trees = {package: tasks.wait(ready[package]) for package in packages}
+                claim(name for each in trees.values() for name in each.top_level - _NOT_LINKED)
+                settings = self._store.repositories.conda
+                links.link_conda(self._prefix, trees, settings, self._store.scratch)
+
+            def link_all_conda() -> None:
+                early = [package for package in self._conda if package.layer is not Layer.CUDA]
+                wheels_wait = any(isinstance(package, PypiPackage) for package in self.missing)
+                link_conda(early if wheels_wait else self._conda)
+                python_is_linked.set_result(None)
+                if wheels_wait and len(early) < len(self._conda):
+                    link_conda(self._conda)
+
+            conda_done = tasks.start(link_all_conda)
+            if any(package.layer is Layer.USER for package in self._conda):
+                tasks.wait(conda_done)  # they may hold Python files, and the wheels must win
+            for wheel in self._pypi:
+                entry = tasks.wait(ready[wheel])
+                claim(entry.top_level)
+                links.link_wheel(self._prefix, entry)
+            tasks.wait(conda_done)
+        progress.finish(DOWNLOADING)
+        progress.finish(INSTALLING)
+
+    def _fetch(
+        self, package: Package, interpreter: Callable[[], Path], progress: Progress
+    ) -> Entry:
+        store, key = self._store, self._keys[package]
+        # A large package decides the total time, so it never queues behind small ones.
+        turn = threading.Semaphore() if package.size > _LARGE else store.cores
+        if isinstance(package, CondaPackage):
+            lbzip2 = store.lbzip2_for(package, progress)
+            archive = store.archive(package, progress)
+            with turn:
+                entry = store.add_conda(key, archive, lbzip2)
+        else:
+            wheel = store.wheel(package, self._python, interpreter, progress)
+            interpreter()
+            with turn:
+                entry = store.add_wheel(key, wheel, self._python, self._prefix)
+        progress.advance(INSTALLING, package.size)
+        return entry
+
+
+def temporary_python(
+    store: Store, folder: Path, python: Version, packages: Sequence[CondaPackage]
+) -> Path:
+    """A bare Python inside a scratch folder, for running old setup.py files."""
+    prefix = Prefix(folder / "python")
+    Installation(store, prefix, python, packages).run(SILENT, lambda names: None)
+    return prefix.interpreter

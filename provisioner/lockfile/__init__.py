@@ -1,0 +1,1 @@
+"""The lock, and the files that hold one."""

@@ -1,0 +1,93 @@
+"""A lock: everything needed to build one environment, and nothing about where it comes from."""
+
+import enum
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from packaging.version import Version
+
+from provisioner.compat.plan import Note, Plan
+from provisioner.compat.request import Request
+from provisioner.compat.requirements import Rule
+
+CHANNEL = "conda-forge"
+
+
+class Layer(enum.StrEnum):
+    """An image keeps each apart, so changing one's own packages never downloads CUDA again."""
+
+    PYTHON = "python"
+    CUDA = "cuda"
+    FRAMEWORK = "framework"
+    USER = "user"
+
+
+@dataclass(frozen=True, kw_only=True)
+class CondaPackage:
+    name: str
+    version: str
+    build: str
+    channel: str
+    subdir: str
+    file: str
+    sha256: str
+    md5: str = ""
+    size: int = 0
+    layer: Layer
+    depends: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class PypiPackage:
+    name: str
+    version: str
+    file: str
+    sha256: str
+    size: int = 0
+    layer: Layer
+
+    @property
+    def is_sdist(self) -> bool:
+        return not self.file.endswith(".whl")
+
+    @property
+    def pin(self) -> str:
+        return f"{self.name}=={self.version}"
+
+
+Package = CondaPackage | PypiPackage
+
+
+@dataclass(frozen=True, kw_only=True)
+class Runtime:
+    """What the start-up hook and the probe need, so that a lock installs without the matrix."""
+
+    libraries: tuple[str, ...] = ()
+    minimum_cudnn: Version | None = None
+    needs_driver: bool = False
+    has_ptxas: bool = False
+    constraints: tuple[Rule, ...] = ()
+    variables: Mapping[str, str] = field(default_factory=dict)
+    xla_flags: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lock:
+    request: Request
+    plan: Plan
+    runtime: Runtime
+    conda: tuple[CondaPackage, ...]
+    pypi: tuple[PypiPackage, ...]
+    notes: tuple[Note, ...] = ()  # what solving did to the user's packages
+
+    @property
+    def packages(self) -> tuple[Package, ...]:
+        return (*self.conda, *self.pypi)
+
+    @property
+    def user_packages(self) -> tuple[str, ...]:
+        return self.plan.packages_after(self.notes)
+
+    def builds_same_as(self, other: "Lock") -> bool:
+        hashes = [{package.sha256 for package in lock.packages} for lock in (self, other)]
+        return hashes[0] == hashes[1] and self.runtime == other.runtime

@@ -1,0 +1,92 @@
+"""envforge.lock: sorted TOML with a format version."""
+
+from pathlib import Path
+
+import tomli
+import tomli_w
+
+from provisioner.errors import InputError
+from provisioner.lockfile import format_1
+from provisioner.lockfile.lock import CondaPackage, Lock
+from provisioner.system.text import decode_text
+
+FILE_NAME = "envforge.lock"
+SIZE_LIMIT = 16 << 20
+_SIGNATURE = "# Written by envforge."
+_HEADER = f"{_SIGNATURE} Build it with: envforge create --lock FILE\n"
+_READERS = {1: format_1.from_table}
+
+
+def dumps(lock: Lock) -> str:
+    return _HEADER + tomli_w.dumps({"format": 1, **format_1.to_table(lock)})
+
+
+def is_lock(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(_SIGNATURE)) == _SIGNATURE.encode()
+
+
+def read_bounded(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(SIZE_LIMIT + 1)
+        if len(data) > SIZE_LIMIT:
+            raise damaged(path.name, f"it is larger than {SIZE_LIMIT >> 20} MB")
+        return decode_text(data)
+    except UnicodeError:
+        raise damaged(path.name, "it is not text") from None
+    except OSError as error:
+        message = f"Cannot read the lock {path}: {error.strerror}."
+        hint = "check the path, or write a lock with: envforge lock --tf VERSION"
+        raise InputError("lock-unreadable", message, [hint]) from None
+
+
+def read(path: Path) -> Lock:
+    return loads(read_bounded(path), str(path))
+
+
+def damaged(name: str, problem: object) -> InputError:
+    hint = "restore it from version control, or write it again with `envforge lock`"
+    return InputError("lock-damaged", f"{name} is not a whole envforge lock: {problem}.", [hint])
+
+
+def loads(text: str, name: str = FILE_NAME) -> Lock:
+    try:
+        table = tomli.loads(text)
+        version = table.pop("format", None)
+        if type(version) is not int or version < 1:
+            raise ValueError("it names no format version")
+        if version not in _READERS:
+            message = f"{name} has format {version}, and this envforge reads up to {max(_READERS)}."
+            raise InputError("lock-too-new", message, ["upgrade envforge"])
+        lock = _READERS[version](table)
+        _check_whole(lock)
+    except (ValueError, RecursionError) as error:
+        raise damaged(name, error) from None
+    return lock
+
+
+def validated(lock: Lock) -> Lock:
+    """For one made from another tool's file. Raises ValueError where reading it back would fail."""
+    lock = format_1.from_table(tomli.loads(tomli_w.dumps(format_1.to_table(lock))))
+    _check_whole(lock)
+    return lock
+
+
+def _check_whole(lock: Lock) -> None:
+    plan = lock.plan
+    python = next((each.version for each in lock.conda if each.name == "python"), "")
+    if not python.startswith(f"{plan.python}."):
+        raise ValueError(f"it lists no Python {plan.python}")
+    if (plan.distribution, str(plan.tensorflow)) not in [
+        (p.name, p.version) for p in lock.packages
+    ]:
+        raise ValueError(f"it lists no {plan.distribution} {plan.tensorflow}")
+    for packages in (lock.conda, lock.pypi):
+        if len({package.name for package in packages}) < len(packages):
+            raise ValueError("it lists a package twice")
+    for package in lock.packages:
+        is_conda = isinstance(package, CondaPackage)
+        endings = (".conda", ".tar.bz2") if is_conda else (".whl", ".tar.gz", ".zip", ".tar.bz2")
+        if not package.file.endswith(endings) or package.size < 0:
+            raise ValueError(f"{package.file} is no package file")

@@ -1,0 +1,32 @@
+"""The run-time settings that a plan calls for."""
+
+from provisioner.compat.requirements import Rule
+from provisioner.compat.resolver import Resolution
+from provisioner.lockfile.lock import Runtime
+
+# The largest size that drivers from every era accept; compiled PTX then survives between runs.
+_PTX_CACHE_BYTES = 2**31
+
+
+def default_variables(*, memory_growth: bool) -> dict[str, str]:
+    growth = {"TF_FORCE_GPU_ALLOW_GROWTH": "true"} if memory_growth else {}
+    return {"CUDA_CACHE_MAXSIZE": str(_PTX_CACHE_BYTES), **growth}
+
+
+def runtime_for(resolution: Resolution) -> Runtime:
+    release, stack, rules = resolution.choice.release, resolution.choice.stack, resolution.rules
+    # No version is below 0, so pip refuses to put a second TensorFlow over this one.
+    limits = (*rules.constraints, *(Rule(f"{name}<0") for name in rules.excluded))
+    by_text = {each.text: each for each in limits}
+    constraints = tuple(by_text[text] for text in sorted(by_text))
+    if stack is None:
+        return Runtime(constraints=constraints)
+    return Runtime(
+        libraries=(*stack.libraries[resolution.plan.platform], *release.extra_libraries),
+        minimum_cudnn=release.minimum_cudnn,
+        needs_driver=release.needs_driver,
+        has_ptxas=any("cuda-nvcc" in pin.name for pin in stack.pypi),
+        constraints=constraints,
+        variables=default_variables(memory_growth=resolution.request.memory_growth),
+        xla_flags=dict(release.xla_flags),
+    )

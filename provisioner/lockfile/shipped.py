@@ -1,0 +1,30 @@
+"""The tested locks in matrices/locks/."""
+
+from pathlib import Path
+
+from packaging.version import Version
+
+from provisioner.compat.plan import Plan
+from provisioner.lockfile import lock_file
+from provisioner.lockfile.lock import Layer, Lock
+from provisioner.system.locations import MATRICES
+
+FOLDER = MATRICES / "locks"
+
+
+def path_for(plan: Plan) -> Path:
+    return FOLDER / f"tensorflow-{plan.tensorflow}-{plan.stack_name}.lock"
+
+
+def find(plan: Plan) -> Lock | None:
+    path = path_for(plan)
+    lock = lock_file.read(path) if path.exists() else None
+    return lock if lock and lock.plan.identity == plan.identity else None
+
+
+def dependency_names(release: Version) -> frozenset[str]:
+    """What a release brings with it; before the first tested one, what that one brings."""
+    paths = sorted(FOLDER.glob(f"*-{release}.*-*.lock")) or sorted(FOLDER.glob("*.lock"))
+    return frozenset(
+        each.name for each in lock_file.read(paths[0]).pypi if each.layer is Layer.FRAMEWORK
+    )

@@ -1,1 +1,0 @@
-"""The lock, its file and the solvers."""

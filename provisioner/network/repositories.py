@@ -1,0 +1,187 @@
+"""Turns package names into URLs and files, from the user's settings or the engines' defaults."""
+
+import hashlib
+import io
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import quote, urlsplit
+
+from provisioner.engines import rattler_worker, uv
+from provisioner.errors import EnvforgeError
+from provisioner.network import settings
+from provisioner.system.files import write_atomically
+
+if TYPE_CHECKING:
+    from provisioner.network.client import Client
+    from provisioner.network.index import IndexFile
+
+
+class Repositories:
+    """Everything is lazy: a build from a warm cache never imports requests."""
+
+    def __init__(self, cache_root: Path, *, offline: bool = False) -> None:
+        self.offline = offline
+        self.stop = threading.Event()
+        self._cache_root = cache_root
+        self._guard = threading.RLock()
+        self._channel_urls: dict[str, str] = {}
+        self._clients: dict[str, Client] = {}
+        self._listings: dict[str, list[IndexFile]] = {}
+
+    @cached_property
+    def conda(self) -> settings.CondaSettings:
+        return settings.read_conda_settings()
+
+    @cached_property
+    def pypi(self) -> settings.PypiSettings:
+        return settings.read_pypi_settings()
+
+    @cached_property
+    def indexes(self) -> tuple[str, ...]:
+        """The main index first."""
+        from urllib.request import url2pathname
+
+        extra = [
+            url
+            for url in self.pypi.extra_indexes
+            if not url.startswith("file:") or Path(url2pathname(urlsplit(url).path)).is_dir()
+        ]
+        return (self.pypi.index or uv.default_index(self._cache_root / "uv"), *extra)
+
+    def channel_url(self, channel: str) -> str:
+        with self._guard:
+            if channel not in self._channel_urls:
+                configured = self.conda.channel_url(channel)
+                url = configured or rattler_worker.call("channel_url", name=channel)
+                self._channel_urls[channel] = url
+            return self._channel_urls[channel]
+
+    def public_channel_url(self, channel: str) -> str:
+        return settings.without_credentials(self.channel_url(channel))
+
+    def conda_url(self, channel: str, subdir: str, file: str) -> str:
+        return f"{self.channel_url(channel)}/{subdir}/{quote(file)}"
+
+    def download_conda(
+        self,
+        channel: str,
+        subdir: str,
+        path: Path,
+        sha256: str,
+        advance: Callable[[int], None],
+    ) -> None:
+        client = self._conda_client(channel, path.name)
+        client.download(self.conda_url(channel, subdir, path.name), path, sha256, advance)
+
+    def project_files(self, project: str) -> list["IndexFile"]:
+        from provisioner.network.index import list_files
+
+        if project not in self._listings:
+            client = self._pypi_client(f"The file list of {project}")
+            self._listings[project] = [
+                file for index in self.indexes for file in list_files(client, index, project)
+            ]
+        return self._listings[project]
+
+    def projects_files(self, projects: Iterable[str]) -> dict[str, list["IndexFile"]]:
+        names = sorted(projects)
+        with ThreadPoolExecutor(8) as pool:
+            return dict(zip(names, pool.map(self.project_files, names), strict=True))
+
+    def pypi_url(self, project: str, file_name: str, sha256: str | None) -> str:
+        named = [file for file in self.project_files(project) if file.name == file_name]
+        if not named:
+            raise EnvforgeError(
+                "not-on-server",
+                f"{self.indexes[0]} does not list {file_name}.",
+                ["your mirror may lack this file: check index-url in pip.conf"],
+            )
+        return next((file for file in named if file.sha256 == sha256), named[0]).url
+
+    def download_pypi(
+        self, project: str, path: Path, sha256: str, advance: Callable[[int], None]
+    ) -> None:
+        client = self._pypi_client(path.name)
+        client.download(self.pypi_url(project, path.name, sha256), path, sha256, advance)
+
+    def read_pypi(self, url: str) -> bytes:
+        return self._pypi_client(url).get(url, {}).content
+
+    def repodata(self, channel: str, subdir: str, scratch: Path) -> Path:
+        """The channel's package list, fetched again only when the server's copy has changed."""
+        import zstandard
+
+        from provisioner.network.client import NotFoundError
+
+        base = f"{self.channel_url(channel)}/{subdir}/repodata.json"
+        saved = self._cache_root / "repodata" / hashlib.sha256(base.encode()).hexdigest()[:16]
+        tag, _, packed = saved.read_bytes().partition(b"\n") if saved.exists() else (b"", b"", b"")
+        if not (self.offline and packed):
+            client = self._conda_client(channel, f"The package list of {channel}")
+            headers = {"If-None-Match": tag.decode()} if tag else {}
+            try:
+                response = client.get(base + ".zst", headers)
+                fresh = response.content
+            except NotFoundError:
+                response = client.get(base, headers)
+                fresh = zstandard.compress(response.content)
+            if response.status_code != 304:
+                packed = fresh
+                write_atomically(saved, response.headers.get("ETag", "").encode() + b"\n" + packed)
+        path = scratch / f"{channel}-{subdir}.json"
+        with path.open("wb") as file:
+            try:
+                zstandard.ZstdDecompressor().copy_stream(io.BytesIO(packed), file)
+            except zstandard.ZstdError:
+                saved.unlink()
+                message = f"{base}.zst is not a package list."
+                raise EnvforgeError("network-error", message, ["check .condarc"]) from None
+        return path
+
+    def uv_variables(self) -> dict[str, str]:
+        """The settings in uv's terms. Variables keep credentials off the command line."""
+        access = self.pypi.access
+        variables = {
+            # For each version uv looks only at the first index that has it, and at its default
+            # last. An extra index with a wheel for just one Python must not hide the others.
+            "UV_INDEX": " ".join(self.indexes[:-1]),
+            "UV_DEFAULT_INDEX": self.indexes[-1],
+            "UV_INDEX_STRATEGY": "unsafe-best-match",  # what extra indexes mean to pip
+            "UV_INSECURE_HOST": " ".join(access.trusted_hosts),
+            "UV_OFFLINE": "1" if self.offline else "",
+            "UV_SYSTEM_CERTS": "1",
+            "SSL_CERT_FILE": access.verify if isinstance(access.verify, str) else "",
+            "SSL_CLIENT_CERT": "".join(access.client_certificate[:1]),
+        }
+        for scheme, proxy in access.proxies.items():
+            variables[f"{scheme.upper()}_PROXY"] = variables[f"{scheme}_proxy"] = proxy
+        return {name: value for name, value in variables.items() if value}
+
+    def _conda_client(self, channel: str, wanted: str) -> "Client":
+        self._require_network(wanted)
+        return self._client(channel, self.conda.access, (self.channel_url(channel),))
+
+    def _pypi_client(self, wanted: str) -> "Client":
+        self._require_network(wanted)
+        with self._guard:
+            return self._client("", self.pypi.access, self.indexes)
+
+    def _client(self, key: str, access: settings.Access, urls: tuple[str, ...]) -> "Client":
+        from provisioner.network.client import Client
+
+        with self._guard:
+            if key not in self._clients:
+                self._clients[key] = Client(access, urls, self.stop)
+            return self._clients[key]
+
+    def _require_network(self, wanted: str) -> None:
+        if self.offline:
+            raise EnvforgeError(
+                "not-cached",
+                f"{wanted} is not in the cache, and --offline forbids a download.",
+                ["run once without --offline, or carry a pack over: envforge pack --help"],
+            )

@@ -1,0 +1,1 @@
+"""An environment on disk: its layout, markers, contents and replacement."""

@@ -1,0 +1,245 @@
+"""What an environment holds, read from its files without running anything in it."""
+
+import json
+import os
+import re
+from dataclasses import dataclass
+from email.parser import HeaderParser
+from pathlib import Path
+from typing import Any
+
+from packaging.direct_url import DirectUrl, DirectUrlValidationError, DirInfo
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name, is_normalized_name
+from packaging.version import InvalidVersion, Version
+
+from provisioner.compat.requirements import renamed
+from provisioner.errors import InputError
+from provisioner.lockfile import lock_file
+from provisioner.lockfile.lock import Lock
+from provisioner.prefix import state
+from provisioner.prefix.layout import Prefix
+
+_FOLDER_NAME = re.compile(r"(.+?)(?:-(\d[^-]*))?(?:-py\d.*)?\.(?:dist-info|egg-info|egg)$")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Distribution:
+    name: str
+    version: Version | None
+    metadata: Path
+    requires: tuple[Requirement, ...] = ()
+    installer: str = ""
+    direct_url: DirectUrl | None = None  # where it came from, if not from an index
+    is_whole: bool = True
+
+    @property
+    def is_editable(self) -> bool:
+        return bool(
+            self.direct_url and self.direct_url.dir_info and self.direct_url.dir_info.editable
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class CondaRecord:
+    name: str
+    version: str
+    build: str
+    depends: tuple[str, ...]
+    files: tuple[str, ...]
+    paths: tuple[dict[str, Any], ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inventory:
+    prefix: Prefix
+    python: Version | None
+    site_packages: Path | None
+    distributions: tuple[Distribution, ...]
+    conda: dict[str, CondaRecord]
+    lock: Lock | None
+    made_at: Path | None  # where it was created, if its files say
+
+    def find(self, name: str) -> Distribution | None:
+        """The most recently written, should an interrupted upgrade have left two."""
+        found = [each for each in self.distributions if each.name == name]
+        return max(
+            found, key=lambda each: (each.is_whole, each.metadata.lstat().st_mtime), default=None
+        )
+
+    def version_of(self, name: str) -> Version | None:
+        found = self.find(name)
+        return found.version if found else None
+
+    @property
+    def was_moved(self) -> bool:
+        return self.made_at is not None and os.path.realpath(self.made_at) != str(self.prefix)
+
+    @property
+    def has_interpreter(self) -> bool:
+        home = venv_settings(self.prefix).get("home")
+        return self.prefix.interpreter.exists() and (home is None or os.path.isdir(home))
+
+
+def _read(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return file.read(32 << 20).decode(errors="replace")
+    except OSError:
+        return ""
+
+
+def _read_json(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(_read(path)))
+    except (ValueError, TypeError):
+        return {}
+
+
+def venv_settings(prefix: Prefix) -> dict[str, str]:
+    return dict(re.findall(r"^([\w-]+) *= *(.*?)\s*$", _read(prefix / "pyvenv.cfg"), re.MULTILINE))
+
+
+def _version(text: str | None) -> Version | None:
+    try:
+        return Version(text or "")
+    except InvalidVersion:
+        return None
+
+
+def _requirements(lines: list[str]) -> tuple[Requirement, ...]:
+    parsed = []
+    for line in lines:
+        try:
+            requirement = Requirement(line)
+        except InvalidRequirement:  # old metadata allowed more; the name still counts
+            name = re.match(r"[A-Za-z0-9]([\w.-]*[A-Za-z0-9])?", line, re.ASCII)
+            if name is None or "extra" in line:
+                continue
+            requirement = Requirement(name[0])
+        parsed.append(renamed(requirement, canonicalize_name(requirement.name)))
+    return tuple(parsed)
+
+
+def _direct_url(path: Path) -> DirectUrl | None:
+    try:
+        return DirectUrl.from_dict(_read_json(path / "direct_url.json"))
+    except DirectUrlValidationError:  # absent, or half written
+        return None
+
+
+def _distribution(path: Path, direct_url: DirectUrl | None = None) -> Distribution | None:
+    named = _FOLDER_NAME.match(path.name)
+    if named is None or path.name.startswith(("~", "-", ".")):  # pip's leftovers
+        return None
+    folder = path / "EGG-INFO" if path.suffix == ".egg" else path
+    text = _read(folder / "METADATA") or _read(folder / "PKG-INFO") or _read(path)
+    headers = HeaderParser().parsestr(text.replace("\r\n", "\n").partition("\n\n")[0])
+    name = canonicalize_name(str(headers.get("Name") or named[1]).strip())
+    if not is_normalized_name(name):
+        return None
+    requires = (
+        headers.get_all("Requires-Dist") or _read(folder / "requires.txt").partition("[")[0].split()
+    )
+    return Distribution(
+        name=name,
+        version=_version(str(headers.get("Version", ""))) or _version(named[2]),
+        metadata=path,
+        requires=_requirements([str(each) for each in requires]),
+        installer=_read(path / "INSTALLER").strip(),
+        direct_url=direct_url or _direct_url(path),
+        is_whole="Version" in headers,
+    )
+
+
+def _distributions(site_packages: Path) -> tuple[Distribution, ...]:
+    found = []
+    for path in sorted(site_packages.iterdir()):
+        if path.suffix != ".egg-link":
+            found.append(_distribution(path))
+            continue
+        source = Path(os.path.normpath(site_packages / _read(path).partition("\n")[0].strip()))
+        editable = DirectUrl(url=source.as_uri(), dir_info=DirInfo(editable=True))
+        metadata = next(source.glob("*.egg-info"), None)
+        found.append(
+            _distribution(metadata, editable)
+            if metadata
+            else Distribution(
+                name=canonicalize_name(path.stem), version=None, metadata=path, direct_url=editable
+            )
+        )
+    return tuple(filter(None, found))
+
+
+def _conda_records(prefix: Prefix) -> dict[str, CondaRecord]:
+    records = {}
+    for path in sorted(prefix.path.glob("conda-meta/*-*-*.json")):
+        name, version, build = path.stem.rsplit("-", 2)  # true even of a half-written file
+        content = _read_json(path)
+        records[name] = CondaRecord(
+            name=name,
+            version=version,
+            build=build,
+            depends=tuple(spec.partition(" ")[0] for spec in content.get("depends", ())),
+            files=tuple(content.get("files", ())),
+            paths=tuple(content.get("paths_data", {}).get("paths", ())),
+        )
+    return records
+
+
+def _made_at(prefix: Prefix) -> Path | None:
+    if path := _read_json(prefix / state.COMPLETE).get("path"):
+        return Path(path)
+    assigned = re.findall(
+        r"""^\s*(?:export )?VIRTUAL_ENV=["']?(/[^"'\n]*)""",
+        _read(prefix.scripts / "activate"),
+        re.MULTILINE,
+    )
+    if assigned:
+        return Path(assigned[-1])
+    shebang = re.match(r"#!(/\S+)/bin/python[\d.]*\n", _read(prefix.scripts / "pip"))
+    return Path(shebang[1]) if shebang else None
+
+
+def _read_lock(prefix: Prefix) -> Lock | None:
+    try:
+        return lock_file.read(prefix.lock_path)
+    except InputError as error:
+        if error.code == "lock-too-new":
+            raise
+        return None
+
+
+def take_inventory(prefix: Prefix) -> Inventory:
+    folders = {
+        folder.resolve(): folder
+        for pattern in (
+            "lib64/python*/site-packages",
+            "lib/python*/site-packages",
+            "Lib/site-packages",
+        )
+        for folder in prefix.path.glob(pattern)
+        if folder.is_dir() and not folder.parent.is_symlink()  # conda links python3.1 to python3.10
+    }
+    # After an upgrade of the base Python, the packages stay under the old version's name.
+    site_packages = max(
+        folders.values(),
+        key=lambda each: (any(each.glob("tensorflow*")), len(os.listdir(each))),
+        default=None,
+    )
+    conda, settings = _conda_records(prefix), venv_settings(prefix)
+    clues = [
+        site_packages.parent.name if site_packages else "",
+        conda["python"].version if "python" in conda else "",
+        settings.get("version") or settings.get("version_info", ""),
+    ]
+    python = re.search(r"\d\.\d+", " ".join(clues))
+    return Inventory(
+        prefix=prefix,
+        python=Version(python[0]) if python else None,
+        site_packages=site_packages,
+        distributions=_distributions(site_packages) if site_packages else (),
+        conda=conda,
+        lock=_read_lock(prefix),
+        made_at=_made_at(prefix),
+    )

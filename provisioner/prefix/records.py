@@ -1,0 +1,112 @@
+"""The files that an environment's packages recorded, and which of them have changed."""
+
+import base64
+import csv
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from provisioner.prefix.inventory import Distribution, Inventory
+from provisioner.system.files import sha256_of
+
+# Made by venv, virtualenv, conda, pip or envforge, and recorded by none of them.
+_ROUTINE = re.compile(
+    r"(.*/)?(__pycache__|.*\.pyc|_envforge|envforge\.pth|_virtualenv\.\w+|easy-install\.pth)"
+    r"|(bin|Scripts)/([Aa]ctivate.*|deactivate.*|python[\d.w]*(\.exe)?|\U0001d70bthon)"
+    r"|conda-meta|lib64|include|man|pyvenv\.cfg|CACHEDIR\.TAG|\.gitignore|\.lock|\.messages\.txt"
+    r"|\.envforge\.json|envforge\.lock|environment\.yml|pip\.(conf|ini)|share/envforge"
+)
+_OPENED = ("bin", "Scripts", "lib", "share")
+
+
+@dataclass(frozen=True, slots=True)
+class RecordedFile:
+    owner: str
+    path: str
+    size: int | None = None
+    sha256: str | None = None
+
+
+def wheel_files(distribution: Distribution) -> Iterator[RecordedFile]:
+    for name, base in (
+        ("RECORD", distribution.metadata.parent),
+        ("installed-files.txt", distribution.metadata),
+    ):
+        try:
+            text = (distribution.metadata / name).read_text(encoding="utf-8", errors="replace")
+            rows = [row for row in csv.reader(text.splitlines()) if row]
+        except (OSError, csv.Error):
+            continue
+        for relative, digest, size, *_ in ([*row, "", ""] for row in rows):
+            path = os.path.normpath(os.path.join(base, relative))
+            # Scripts are rewritten for their interpreter after the record is made.
+            if relative.startswith("..") or len(digest) != 50 or not size.isdecimal():
+                yield RecordedFile(distribution.name, path)
+                continue
+            sha256 = base64.urlsafe_b64decode(digest.removeprefix("sha256=") + "=").hex()
+            yield RecordedFile(distribution.name, path, int(size), sha256)
+
+
+def recorded_files(inventory: Inventory) -> Iterator[RecordedFile]:
+    for record in inventory.conda.values():
+        details = {each.get("_path"): each for each in record.paths}
+        for name in record.files:
+            path = os.path.join(inventory.prefix, name)
+            detail = details.get(name, {})
+            if detail.get("path_type") == "hardlink" and "prefix_placeholder" not in detail:
+                yield RecordedFile(
+                    record.name, path, detail.get("size_in_bytes"), detail.get("sha256")
+                )
+            else:
+                yield RecordedFile(record.name, path)
+    for distribution in inventory.distributions:
+        if distribution.installer != "conda":
+            yield from wheel_files(distribution)
+
+
+def changed_files(inventory: Inventory, owners: set[str], since: float) -> list[tuple[str, str]]:
+    """Each path with what happened to it. Only files written after `since` are hashed."""
+    claims: dict[str, list[RecordedFile]] = {}
+    for file in recorded_files(inventory):
+        claims.setdefault(file.path, []).append(file)
+    changes = []
+    for path, files in claims.items():
+        if path.endswith(".pyc") or not any(file.owner in owners for file in files):
+            continue
+        try:
+            found = os.lstat(path)
+            # Packages sometimes share a file, and then any one's version of it will do.
+            if not any(file.size in (None, found.st_size) for file in files) or (
+                found.st_mtime > since
+                and all(file.sha256 for file in files)
+                and sha256_of(path) not in {file.sha256 for file in files}
+            ):
+                changes.append((path, "was changed"))
+        except OSError:
+            changes.append((path, "is missing"))
+    return changes
+
+
+def stray_files(inventory: Inventory) -> list[str]:
+    """What no package accounts for. A folder with nothing known in it is named once."""
+    known = {file.path for file in recorded_files(inventory)}
+    known.update(str(each.metadata) for each in inventory.distributions)
+    folders: set[str] = set()
+    for path in known:
+        while (path := os.path.dirname(path)) not in folders:
+            folders.add(path)
+    strays = []
+    for folder, subfolders, files in os.walk(inventory.prefix):
+        for name in (*subfolders, *files):
+            path = os.path.join(folder, name)
+            relative = os.path.relpath(path, inventory.prefix).replace(os.sep, "/")
+            is_routine = path in known or _ROUTINE.fullmatch(relative)
+            is_opened = (
+                name in subfolders and not is_routine and (path in folders or relative in _OPENED)
+            )
+            if name in subfolders and not is_opened:
+                subfolders.remove(name)
+            if not is_routine and not is_opened:
+                strays.append(relative)
+    return sorted(strays)

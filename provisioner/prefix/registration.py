@@ -1,0 +1,91 @@
+"""Makes an environment known to conda and Jupyter."""
+
+import contextlib
+import hashlib
+import json
+import os
+import re
+import sys
+from pathlib import Path
+
+from provisioner.errors import InputError
+from provisioner.network.settings import condarc_options
+from provisioner.prefix.layout import Prefix
+from provisioner.system.files import absolute, write_atomically
+
+_NAME = re.compile(r"\w[\w.+-]{0,99}")
+
+
+def _named_folders() -> list[Path]:
+    """Where `conda activate NAME` looks, in its order."""
+    variables = (os.environ.get(name, "") for name in ("CONDA_ENVS_DIRS", "CONDA_ENVS_PATH"))
+    folders = [each for value in variables for each in re.split(f"[,{os.pathsep}]", value) if each]
+    folders += [str(each) for each in condarc_options().get("envs_dirs") or ()]
+    if "MAMBA_ROOT_PREFIX" in os.environ and "CONDA_EXE" not in os.environ:
+        folders.append(os.path.join(os.environ["MAMBA_ROOT_PREFIX"], "envs"))
+    return [absolute(Path(each)) for each in (*folders, "~/.conda/envs")]
+
+
+def prefix_for_name(name: str) -> Prefix:
+    if not _NAME.fullmatch(name) or name in ("base", "root"):
+        hint = "use letters, digits, dots and dashes, such as --name tf26"
+        raise InputError("bad-name", f"{name!r} cannot name a conda environment.", [hint])
+    folders = _named_folders()
+    existing = [folder / name for folder in folders if (folder / name).exists()]
+    writable = [
+        f / name
+        for f in folders
+        if os.access(next(p for p in (f, *f.parents) if p.exists()), os.W_OK)
+    ]
+    return Prefix(absolute((existing or writable or [folders[-1] / name])[0]))
+
+
+def locate(path: Path) -> Prefix:
+    """A path, or failing that the name of an environment."""
+    is_name = not os.path.lexists(path) and _NAME.fullmatch(str(path))
+    named = [each / path for each in _named_folders() if (each / path).is_dir()] if is_name else []
+    return Prefix(absolute(named[0] if named else path))
+
+
+def list_with_conda(prefix: Prefix) -> None:
+    listing = Path.home() / ".conda" / "environments.txt"
+    text = listing.read_text(errors="replace") if listing.exists() else ""
+    if str(prefix) not in text.splitlines():
+        listing.parent.mkdir(exist_ok=True)
+        with listing.open("a") as file:
+            file.write(f"{prefix}\n" if text.endswith("\n") or not text else f"\n{prefix}\n")
+
+
+def _jupyter_data() -> Path:
+    if chosen := os.environ.get("JUPYTER_DATA_DIR"):
+        return Path(chosen)
+    if sys.platform == "win32":
+        return Path(os.environ["APPDATA"], "jupyter")
+    if sys.platform == "darwin":
+        return Path.home() / "Library" / "Jupyter"
+    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share", "jupyter")
+
+
+def register_kernel(prefix: Prefix, description: str) -> str:
+    """The kernel's name. Another environment's kernel is never replaced."""
+    python = str(prefix.interpreter)
+    name = re.sub(r"[^a-z0-9._-]+", "-", prefix.path.name.lower()).strip("-.") or "envforge"
+    owner = None
+    with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
+        owner = json.loads((_jupyter_data() / "kernels" / name / "kernel.json").read_bytes())[
+            "argv"
+        ][0]
+    is_taken = (_jupyter_data() / "kernels" / name).exists() and owner != python
+    if is_taken or name == "python3":  # Jupyter's own kernel goes by that
+        name += "-" + hashlib.sha256(os.fsencode(prefix)).hexdigest()[:6]
+    specification = {
+        "argv": [python, "-m", "ipykernel_launcher", "-f", "{connection_file}"],
+        "display_name": f"{prefix.path.name} ({description})",
+        "language": "python",
+        # So that !pip in a cell means this environment's.
+        "env": {"PATH": os.pathsep.join([*map(str, prefix.program_folders), "${PATH}"])},
+    }
+    write_atomically(
+        _jupyter_data() / "kernels" / name / "kernel.json", json.dumps(specification, indent=1)
+    )
+    return name

@@ -1,0 +1,1 @@
+"""A broken environment -> what will replace it."""

@@ -1,0 +1,105 @@
+"""Works out what will replace an environment. It changes nothing."""
+
+import os
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from provisioner.compat.plan import NoteKind
+from provisioner.compat.resolver import conclude
+from provisioner.doctor.checks.environment import Environment
+from provisioner.errors import InputError
+from provisioner.install.build import check_buildable
+from provisioner.lockfile.lock import Layer, Lock
+from provisioner.manifests.listing import LeftOut
+from provisioner.manifests.query import Query
+from provisioner.prefix.inventory import Distribution, Inventory
+from provisioner.prefix.layout import Prefix
+from provisioner.prefix.records import stray_files
+from provisioner.progress import Progress
+from provisioner.rebuild.diff import Diff, compare
+from provisioner.rebuild.installed import is_direct
+from provisioner.rebuild.request import interpret_rebuild
+from provisioner.rebuild.unindexed import can_copy
+from provisioner.solver.locks import lock_for
+from provisioner.store.store import Store
+
+
+@dataclass(frozen=True, kw_only=True)
+class Proposal:
+    inventory: Inventory
+    lock: Lock
+    copied: tuple[Distribution, ...]  # from the old environment, since no index has them
+    diff: Diff
+    strays: tuple[str, ...]
+
+
+def refuse_protected(prefix: Prefix, cache: Path) -> None:
+    needed = [
+        Path(os.path.realpath(each)) for each in (sys.prefix, sys.base_prefix, cache, Path.home())
+    ]
+    if any(each.is_relative_to(prefix) for each in needed):
+        what = "holds envforge itself, its cache or your home"
+    elif (prefix / "condabin").is_dir() or any(prefix.path.glob("envs/*/conda-meta")):
+        what = "is conda's base environment"
+    elif not prefix.is_environment or prefix.path in (Path("/usr"), Path("/usr/local")):
+        what = "is a Python installation, not a virtualenv or conda environment"
+    else:
+        return
+    hint = "make a separate one: pip freeze > list.txt; envforge create -r list.txt"
+    raise InputError("protected-environment", f"{prefix} {what}, so it is not rebuilt.", [hint])
+
+
+def propose(
+    environment: Environment,
+    query: Query,
+    store: Store,
+    progress: Progress,
+    *,
+    keep_dependencies: bool = True,
+) -> Proposal:
+    matrix, inventory = environment.matrix, environment.inventory
+    left_out: tuple[LeftOut, ...] = ()
+    if inventory.lock and query.is_empty and _still_covers(inventory.lock, environment):
+        lock = inventory.lock
+    else:
+        found = interpret_rebuild(environment, query, keep_dependencies=keep_dependencies)
+        resolution, left_out = conclude(matrix, found.decision), found.left_out
+        check_buildable(inventory.prefix, resolution.plan)
+        lock = lock_for(matrix, resolution, store, progress, earlier=inventory.lock)
+    check_buildable(inventory.prefix, lock.plan)
+    locked = {package.name for package in lock.packages}
+    unavailable = {note.package for note in lock.notes if note.kind is NoteKind.UNAVAILABLE}
+    unavailable -= {each.name for each in left_out if not each.where and not each.version}
+    unindexed = [
+        each
+        for each in inventory.distributions
+        if each.name not in locked
+        and (is_direct(each, matrix) or (each.name in unavailable and each.installer != "conda"))
+    ]
+    copied = tuple(each for each in unindexed if can_copy(each, inventory, lock.plan.python))
+    return Proposal(
+        inventory=inventory,
+        lock=lock,
+        copied=copied,
+        diff=compare(
+            matrix, inventory, lock, unindexed=unindexed, copied=copied, left_out=left_out
+        ),
+        strays=tuple(stray_files(inventory)),
+    )
+
+
+def _still_covers(lock: Lock, environment: Environment) -> bool:
+    locked = {package.name: package for package in lock.packages}
+    return all(
+        is_direct(each, environment.matrix)
+        or each.installer == "conda"
+        or (
+            each.name in locked
+            and (
+                locked[each.name].layer is not Layer.USER
+                or str(each.version) == locked[each.name].version
+            )
+        )
+        for each in environment.inventory.distributions
+    )

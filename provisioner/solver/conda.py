@@ -1,0 +1,79 @@
+"""Solves for Python, CUDA and other conda packages, for the target's platform."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from provisioner.engines import rattler_worker
+from provisioner.errors import NothingFitsError
+from provisioner.lockfile.lock import CHANNEL, CondaPackage, Layer
+from provisioner.network.repositories import Repositories
+from provisioner.system.platforms import Platform, System
+
+# The oldest systems worth serving, so that a lock made on a laptop installs on an old cluster.
+_SYSTEMS = {
+    System.LINUX: {"__unix": "0", "__linux": "3.10", "__glibc": "2.17"},
+    System.MACOS: {"__unix": "0", "__osx": "12.0"},
+    System.WINDOWS: {"__win": "10"},
+}
+
+
+class CondaSolver:
+    def __init__(self, repositories: Repositories, scratch: Path) -> None:
+        self._repositories = repositories
+        self._scratch = scratch
+        self._repodata: dict[str, str] = {}
+
+    def extend(
+        self, platform: Platform, base: Sequence[CondaPackage], specs: Sequence[str], layer: Layer
+    ) -> tuple[CondaPackage, ...]:
+        """Adds packages in a new layer, leaving those of `base` exactly as they are."""
+        if not specs:
+            return tuple(base)
+        kept = {package.name: package for package in base}
+        pins = [f"{each.name} =={each.version} {each.build}" for each in base]
+        return tuple(
+            kept.get(package.name, package)
+            for package in self.solve(platform, [*pins, *specs], layer, wanted=specs)
+        )
+
+    def solve(
+        self, platform: Platform, specs: Sequence[str], layer: Layer, wanted: Sequence[str] = ()
+    ) -> tuple[CondaPackage, ...]:
+        subdirs = (str(platform), "noarch")
+        for subdir in subdirs:
+            if subdir not in self._repodata:
+                self._repodata[subdir] = str(
+                    self._repositories.repodata(CHANNEL, subdir, self._scratch)
+                )
+        answer = rattler_worker.call(
+            "solve",
+            channel=CHANNEL,
+            repodata={subdir: self._repodata[subdir] for subdir in subdirs},
+            specs=list(specs),
+            virtual=_SYSTEMS[platform.system],
+        )
+        if "conflict" in answer:
+            names = ", ".join(spec.split()[0] for spec in wanted or specs)
+            detail = "\n".join(line[:200] for line in answer["conflict"].strip().splitlines()[:8])
+            raise NothingFitsError(
+                "conda-unsolvable",
+                f"{CHANNEL} has no set of packages for {platform} with {names}.\n{detail}",
+                ["if you use a mirror, check that it is complete", "or try another --python"],
+            )
+        packages = (
+            CondaPackage(
+                name=record["name"],
+                version=record["version"],
+                build=record["build"],
+                channel=CHANNEL,
+                subdir=record["subdir"],
+                file=record["fn"],
+                sha256=record["sha256"],
+                md5=record.get("md5", ""),
+                size=record.get("size", 0),
+                layer=layer,
+                depends=tuple(record.get("depends", ())),
+            )
+            for record in answer["records"]
+        )
+        return tuple(sorted(packages, key=lambda package: package.name))

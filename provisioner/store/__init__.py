@@ -1,0 +1,1 @@
+"""The cache of packages that environments are linked from."""

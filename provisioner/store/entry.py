@@ -1,0 +1,99 @@
+"""An unpacked package, with a record that shows whether any of its files has changed since.
+
+Environments share files with the cache through hard links, so editing one edits the other.
+"""
+
+import json
+import os
+import stat
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from provisioner.system.files import sha256_of, write_atomically
+from provisioner.system.machine import usable_cores
+
+_RECORD, _LAST_LINK = "seal.json", "last-link"
+_WORTH_A_THREAD = 1 << 20
+
+
+@dataclass(frozen=True)
+class Entry:
+    folder: Path
+    files: list[tuple[str, int, int, int, str]]  # path, size, modified, mode, sha256
+    symlinks: dict[str, str]
+
+    @property
+    def tree(self) -> Path:
+        return self.folder / "tree"
+
+    @property
+    def size(self) -> int:
+        return sum(file[1] for file in self.files)
+
+    @property
+    def top_level(self) -> set[str]:
+        return {name.partition("/")[0] for name in (*(f[0] for f in self.files), *self.symlinks)}
+
+    def note_linked(self) -> None:
+        """Linking moves each file's change time; any later movement is someone else's doing."""
+        write_atomically(self.folder / _LAST_LINK, "")
+
+
+def write_record(entry: Path, known: Mapping[str, str]) -> None:
+    """`known` has the sha256 of the files, by path, that were hashed as they were written."""
+    tree = entry / "tree"
+    files, symlinks = [], {}
+    for folder, folders, names in os.walk(tree):
+        for name in (*folders, *names):
+            path = os.path.join(folder, name)
+            relative = path[len(str(tree)) + 1 :].replace(os.sep, "/")
+            found = os.lstat(path)
+            if stat.S_ISLNK(found.st_mode):
+                symlinks[relative] = os.readlink(path)
+            elif stat.S_ISREG(found.st_mode):
+                files.append(
+                    (
+                        relative,
+                        found.st_size,
+                        found.st_mtime_ns,
+                        found.st_mode,
+                        known.get(path) or sha256_of(path),
+                    )
+                )
+    (entry / _RECORD).write_text(json.dumps({"files": sorted(files), "symlinks": symlinks}))
+    (entry / _LAST_LINK).touch()
+
+
+def _all_match(digests: dict[str, str]) -> bool:
+    large = [path for path in digests if os.path.getsize(path) > _WORTH_A_THREAD]
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        started = {path: pool.submit(sha256_of, path) for path in large}
+        small = (path for path in digests if path not in started)
+        return all(sha256_of(path) == digests[path] for path in small) and all(
+            future.result() == digests[path] for path, future in started.items()
+        )
+
+
+def open_if_intact(entry: Path, *, rehash: bool = False) -> Entry | None:
+    tree = f"{entry / 'tree'}{os.sep}"
+    try:
+        record = json.loads((entry / _RECORD).read_bytes())
+        linked_at = (entry / _LAST_LINK).stat().st_ctime_ns
+        suspects = {}
+        for name, size, modified, mode, digest in record["files"]:
+            found = os.lstat(tree + name)
+            if (found.st_size, found.st_mtime_ns, found.st_mode) != (size, modified, mode):
+                return None
+            # No program can set the change time, so it shows an edit that put the old date back.
+            # Deleting an environment moves it too, so the content decides.
+            if rehash or found.st_ctime_ns > linked_at:
+                suspects[tree + name] = digest
+        if not _all_match(suspects):
+            return None
+        if any(os.readlink(tree + name) != to for name, to in record["symlinks"].items()):
+            return None
+    except (OSError, ValueError, KeyError):
+        return None
+    return Entry(entry, record["files"], record["symlinks"])

@@ -1,0 +1,148 @@
+"""Brings each package into the cache: download, check, build if need be, unpack."""
+
+import contextlib
+import hashlib
+import os
+import threading
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from packaging.version import Version
+
+from provisioner.errors import EnvforgeError
+from provisioner.lockfile.lock import CondaPackage, Package, PypiPackage
+from provisioner.network.repositories import Repositories
+from provisioner.prefix.layout import Prefix
+from provisioner.progress import Progress
+from provisioner.store import conda_archive, sdists
+from provisioner.store.cache import Cache
+from provisioner.store.entry import Entry, open_if_intact
+from provisioner.store.programs import pinned_programs
+from provisioner.system import mutexes, processes
+from provisioner.system.files import sha256_of, write_atomically
+from provisioner.system.machine import host_platform, usable_cores
+from provisioner.system.tasks import Tasks
+
+DOWNLOADING = "Downloading"
+_PARALLEL_DOWNLOADS = 6
+_WORTH_ALL_CORES = 8 << 20
+
+
+def conda_key(package: CondaPackage) -> str:
+    return f"{package.name}-{package.sha256[:20]}"
+
+
+def wheel_key(package: PypiPackage, python: Version, prefix: Prefix) -> str:
+    # Windows launchers embed their interpreter's path, so their trees cannot be shared.
+    owner = (
+        hashlib.sha256(os.fsencode(prefix)).hexdigest()[:8] if prefix.platform.is_windows else ""
+    )
+    return f"{package.name}-{package.sha256[:20]}-py{python}{owner}"
+
+
+class Store:
+    def __init__(self, cache: Cache, repositories: Repositories, scratch: Path) -> None:
+        self.cache = cache
+        self.repositories = repositories
+        self.scratch = scratch
+        self.cores = threading.Semaphore(usable_cores())
+        self._connections = threading.Semaphore(_PARALLEL_DOWNLOADS)
+
+    def find(self, key: str, *, rehash: bool = False) -> Entry | None:
+        return open_if_intact(self.cache.store / key, rehash=rehash)
+
+    def has_archive(self, package: Package) -> bool:
+        return self.cache.archive_path(package).exists()
+
+    def needs_download(self, package: Package, python: Version) -> bool:
+        is_built = isinstance(package, PypiPackage) and self.built_wheel(package, python)
+        return not is_built and not self.has_archive(package)
+
+    def archive(self, package: Package, progress: Progress) -> Path:
+        def advance(byte_count: int) -> None:
+            progress.advance(DOWNLOADING, byte_count)
+
+        def download(path: Path) -> None:
+            with self._connections:
+                if isinstance(package, CondaPackage):
+                    channel, subdir = package.channel, package.subdir
+                    self.repositories.download_conda(channel, subdir, path, package.sha256, advance)
+                else:
+                    self.repositories.download_pypi(package.name, path, package.sha256, advance)
+
+        return self.cache.archive(package, download)
+
+    def archives(self, packages: Sequence[Package], progress: Progress) -> dict[Package, Path]:
+        if wanted := [each for each in packages if not self.has_archive(each)]:
+            progress.start(DOWNLOADING, sum(package.size for package in wanted))
+        with Tasks(self.repositories.stop) as tasks:
+            started = {each: tasks.start(self.archive, each, progress) for each in packages}
+            paths = {package: tasks.wait(future) for package, future in started.items()}
+        progress.finish(DOWNLOADING)
+        return paths
+
+    def _built_folder(self, sdist: PypiPackage, python: Version) -> Path:
+        return self.cache.built / f"{sdist.sha256}-py{python}-{host_platform()}"
+
+    def built_wheel(self, package: PypiPackage, python: Version) -> Path | None:
+        folder = self._built_folder(package, python)
+        wheel = next(folder.glob("*.whl"), None) if package.is_sdist else None
+        recorded = folder / "sha256"
+        whole = wheel and recorded.exists() and recorded.read_text() == sha256_of(wheel)
+        return wheel if whole else None
+
+    def keep_built(self, sdist: PypiPackage, python: Version, make: Callable[[Path], Path]) -> Path:
+        """The sdist's wheel. If there is none yet, `make` puts it in the given folder."""
+        folder = self._built_folder(sdist, python)
+        with mutexes.held(self.cache.root / "locks" / folder.name):
+            if wheel := self.built_wheel(sdist, python):
+                return wheel
+            wheel = make(folder)
+            write_atomically(folder / "sha256", sha256_of(wheel))
+            return wheel
+
+    def wheel(
+        self,
+        package: PypiPackage,
+        python: Version,
+        interpreter: Callable[[], Path],
+        progress: Progress,
+    ) -> Path:
+        def build(folder: Path) -> Path:
+            sdist, program = self.archive(package, progress), interpreter()
+            with self.cores:
+                return sdists.build_wheel(sdist, folder, program, self.repositories)
+
+        if package.is_sdist:
+            return self.keep_built(package, python, build)
+        return self.archive(package, progress)
+
+    def lbzip2_for(self, package: CondaPackage, progress: Progress) -> Path | None:
+        """None leaves the package to the standard library, which uses one core."""
+        lbzip2 = pinned_programs()["lbzip2"]
+        is_wanted = package.file.endswith(".bz2") and package.size > _WORTH_ALL_CORES
+        # A build that needs no network must not wait on one for this.
+        in_reach = not self.has_archive(package) or self.has_archive(lbzip2)
+        if not (is_wanted and in_reach and lbzip2.subdir == str(host_platform())):
+            return None
+        with contextlib.suppress(EnvforgeError, OSError):
+            entry = self.add_conda(conda_key(lbzip2), self.archive(lbzip2, progress))
+            program = entry.tree / "bin" / "lbzip2"
+            if processes.run([program, "--version"], timeout=30).exit_code == 0:
+                return program
+        return None
+
+    def add_conda(self, key: str, archive: Path, lbzip2: Path | None = None) -> Entry:
+        stop = self.repositories.stop
+        return self.cache.fill(
+            key, self.scratch, lambda tree: conda_archive.unpack(archive, tree, stop, lbzip2)
+        )
+
+    def add_wheel(self, key: str, wheel: Path, python: Version, prefix: Prefix) -> Entry:
+        """`prefix` lends its interpreter."""
+        from provisioner.store import wheel_archive
+
+        stop = self.repositories.stop
+        return self.cache.fill(
+            key, self.scratch, lambda tree: wheel_archive.unpack(wheel, tree, python, prefix, stop)
+        )

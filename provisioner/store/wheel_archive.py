@@ -1,0 +1,100 @@
+"""Installs one wheel into a tree of its own, laid out as a prefix."""
+
+import base64
+import configparser
+import re
+import threading
+import warnings
+import zipfile
+import zlib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import BinaryIO
+
+import installer
+from installer.destinations import SchemeDictionaryDestination
+from installer.exceptions import InstallerError
+from installer.records import InvalidRecordEntry, RecordEntry
+from installer.sources import WheelFile
+from installer.utils import Scheme
+from packaging import tags
+from packaging.utils import parse_wheel_filename
+from packaging.version import Version
+
+from provisioner.errors import EnvforgeError
+from provisioner.prefix.layout import Prefix
+from provisioner.system import processes
+
+# installer asserts on a malformed entry point.
+_DAMAGE = (
+    *(InstallerError, InvalidRecordEntry, configparser.Error, AssertionError),
+    *(zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError),
+)
+warnings.filterwarnings("ignore", "Skip installing .* __pycache__")  # we compile our own
+
+
+@dataclass(kw_only=True)
+class _Tree(SchemeDictionaryDestination):
+    stop: threading.Event
+    digests: dict[str, str] = field(default_factory=dict)
+
+    def write_to_fs(
+        self, scheme: Scheme, path: str, stream: BinaryIO, is_executable: bool
+    ) -> RecordEntry:
+        if self.stop.is_set():
+            raise EnvforgeError("cancelled", "Unpacking was cancelled.")
+        # installer reads the umask by changing it, which would reach other threads' files.
+        entry = super().write_to_fs(scheme, path, stream, is_executable=False)
+        file = Path(self.scheme_dict[scheme], path)
+        if is_executable or scheme == "scripts":
+            mode = file.stat().st_mode
+            file.chmod(mode | (mode & 0o444) >> 2)
+        if entry.hash_:
+            self.digests[str(file)] = base64.urlsafe_b64decode(entry.hash_.value + "=").hex()
+        return entry
+
+
+def unpack(
+    wheel: Path, tree: Path, python: Version, prefix: Prefix, stop: threading.Event
+) -> dict[str, str]:
+    """The sha256 of each file, by path. `prefix` lends its interpreter."""
+    layout, is_windows = Prefix(tree, prefix.platform), prefix.platform.is_windows
+    site = layout.site_packages(python)
+    try:
+        name, _, _, wheel_tags = parse_wheel_filename(wheel.name)
+        if {tag.platform for tag in wheel_tags}.isdisjoint({"any", *tags.platform_tags()}):
+            raise ValueError("It is for another platform.")
+        destination = _Tree(
+            scheme_dict={
+                "purelib": str(site),
+                "platlib": str(site),
+                "scripts": str(layout.scripts),
+                "headers": str(layout.headers(python) / name),
+                "data": str(tree),
+            },
+            # The tree serves many environments; each puts its own Python in when it links.
+            interpreter=str(prefix.interpreter) if is_windows else "python",
+            script_kind="win-amd64" if is_windows else "posix",
+            overwrite_existing=True,  # some wheels ship a script and an entry point of one name
+            stop=stop,
+        )
+        with WheelFile.open(wheel) as source:
+            installer.install(source, destination, {"INSTALLER": b"envforge\n"})
+    except _DAMAGE as error:
+        hint = "if it names the platform, this system is older than the wheel allows"
+        message = f"{wheel.name} could not be installed.\n{error}"
+        raise EnvforgeError("wheel-failed", message, [hint]) from None
+    _compile_bytecode(site, prefix.interpreter)
+    return destination.digests
+
+
+def _compile_bytecode(site: Path, interpreter: Path) -> None:
+    """Done once and shared: without it, each environment's first import is three times slower."""
+    tests = re.escape(str(site)) + r".*[/\\]tests[/\\]"  # half of NumPy, and never imported
+    if next(site.rglob("*.py"), None):
+        # Its status is ignored, as pip ignores it: wheels ship templates that do not compile.
+        processes.run(
+            [interpreter, "-I", "-S", "-m", "compileall", "-qq", "-x", tests, site],
+            timeout=1800,
+            env=processes.isolated_environment("SOURCE_DATE_EPOCH"),
+        )

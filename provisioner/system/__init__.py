@@ -1,0 +1,1 @@
+"""This machine's files, processes and platform. Nothing here knows TensorFlow."""

@@ -1,0 +1,198 @@
+"""Starts every child process: argument lists only, and none outlives its use."""
+
+import contextlib
+import os
+import queue
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+import time
+import uuid
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, NoReturn
+
+from provisioner.errors import EnvforgeError, disk_full, redact
+from provisioner.system.files import write_atomically
+from provisioner.system.locations import cache_root
+
+Command = Sequence[str | Path]
+
+_running: set["subprocess.Popen[bytes]"] = set()
+
+
+@dataclass(frozen=True)
+class BadEnding:
+    """Follows the last line of a command that failed or fell silent."""
+
+    description: str
+
+
+Line = str | BadEnding
+
+
+@dataclass(frozen=True)
+class Finished:
+    exit_code: int
+    stdout: str
+    stderr: str
+
+    def failure(self, code: str, what: str, hints: Sequence[str] = ()) -> EnvforgeError:
+        """An error that quotes the end of the output and says where the rest is."""
+        output = (self.stdout + self.stderr).strip()
+        if "No space left on device" in output or "Disk quota exceeded" in output:
+            return disk_full(what)
+        tail = "\n".join(output.splitlines()[-6:]) or f"It ended with status {self.exit_code}."
+        return EnvforgeError(code, f"{what}\n{tail}", [*hints, *keep_log(code, output)])
+
+
+def keep_log(name: str, output: str) -> list[str]:
+    """Save a failed step's output, and return the hint that points to it."""
+    log = cache_root() / "logs" / f"{name}-{uuid.uuid4().hex[:8]}.log"
+    try:
+        write_atomically(log, redact(output))
+    except OSError:
+        return []
+    return [f"the full output is in {log}"]
+
+
+def run(
+    command: Command,
+    *,
+    timeout: float,
+    env: Mapping[str, str] | None = None,
+    cwd: Path | None = None,
+) -> Finished:
+    with subprocess.Popen(
+        command,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        env=env,
+        cwd=cwd,
+    ) as process:
+        _running.add(process)
+        try:
+            stdout, stderr = process.communicate(timeout=timeout)
+        except subprocess.TimeoutExpired:
+            return Finished(124, "", f"No answer within {timeout:g} seconds.")
+        finally:
+            process.kill()
+            _running.discard(process)
+    return Finished(
+        process.returncode, stdout.decode(errors="replace"), stderr.decode(errors="replace")
+    )
+
+
+@contextlib.contextmanager
+def output_of(command: Command) -> Iterator[IO[bytes]]:
+    """A filter's output. It ends with its reader, and raises ValueError if it had failed."""
+    with subprocess.Popen(
+        command,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        env={},
+    ) as process:
+        assert process.stdout is not None
+        if sys.platform == "linux":
+            import fcntl
+
+            with contextlib.suppress(OSError):  # a wider pipe keeps it busy while we write
+                fcntl.fcntl(process.stdout, fcntl.F_SETPIPE_SZ, 1 << 20)
+        _running.add(process)
+        try:
+            yield process.stdout
+            while process.stdout.read(1 << 20):
+                pass
+            if status := process.wait():
+                raise ValueError(f"{Path(command[0]).name} ended with status {status}")
+        finally:
+            process.kill()
+            _running.discard(process)
+
+
+def stream_lines(command: Command, *, idle_timeout: float) -> Iterator[Line]:
+    """Merged output, as it comes."""
+    process = subprocess.Popen(
+        command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+    )
+    assert process.stdout is not None
+    try:
+        yield from lines_until_silent(process.stdout, idle_timeout)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            if status := process.wait(5):
+                yield BadEnding(f"It ended with status {status}.")
+    finally:
+        _stop(process)
+
+
+def lines_until_silent(chunks: Iterable[bytes], idle_timeout: float) -> Iterator[Line]:
+    arrived: queue.Queue[bytes | None] = queue.Queue()
+
+    def pump() -> None:
+        try:
+            with contextlib.suppress(OSError, ValueError):  # the reader gave up and closed it
+                for chunk in chunks:
+                    arrived.put(chunk)
+        finally:
+            arrived.put(None)
+
+    threading.Thread(target=pump, daemon=True).start()
+    rest = b""
+    try:
+        while (chunk := arrived.get(timeout=idle_timeout)) is not None:
+            *lines, rest = (rest + chunk).split(b"\n")
+            yield from (line.decode(errors="replace").rstrip("\r") for line in lines)
+        yield rest.decode(errors="replace")
+    except queue.Empty:
+        yield BadEnding(f"No answer within {idle_timeout:g} seconds.")
+
+
+def _stop(process: "subprocess.Popen[bytes]") -> None:
+    # Ask first: launchers and the probe pass the request on to their own children.
+    process.terminate()
+    try:
+        process.wait(5)
+    except subprocess.TimeoutExpired:
+        process.kill()
+        process.wait()
+
+
+def kill_all() -> None:
+    """End the children that other threads are waiting for."""
+    for process in list(_running):
+        process.kill()
+
+
+def exit_with_parent() -> None:
+    """For workers: never go on writing after envforge was killed."""
+    parent = os.getppid()
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.05)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def isolated_environment(*dropped_prefixes: str) -> dict[str, str]:
+    """The user's variables, without those that would steer a tool to another environment."""
+    dropped = ("PYTHON", "VIRTUAL_ENV", "CONDA_PREFIX", *dropped_prefixes)
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(dropped)}
+    return {**kept, "PYTHONNOUSERSITE": "1"}
+
+
+def become(command: Sequence[str], env: Mapping[str, str]) -> NoReturn:
+    """Replaces this process, so signals and the exit status need no passing on."""
+    if sys.platform == "win32":  # its exec returns to the shell at once
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        program = shutil.which(command[0], path=env["PATH"]) or command[0]
+        os._exit(subprocess.call([program, *command[1:]], env=env))
+    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored_by_python, signal.SIG_DFL)
+    os.execvpe(command[0], list(command), env)

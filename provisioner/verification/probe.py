@@ -1,0 +1,60 @@
+"""Starts the probe."""
+
+import json
+from dataclasses import dataclass
+
+from provisioner.compat.matrix import Matrix, Origin
+from provisioner.install import bundle
+from provisioner.prefix.layout import Prefix
+from provisioner.progress import Progress
+from provisioner.system import processes
+from provisioner.system.platforms import Platform
+from provisioner.verification import transcript
+from provisioner.verification.report import Report
+
+# Compiling PTX for a GPU newer than the wheel is reported to take up to half an hour.
+DEFAULT_TIMEOUT = 1800.0
+_SUPERVISOR_GRACE = 30
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProbeOptions:
+    require_gpu: bool = False
+    expect_gpu: bool = False  # GPUs were attached, which Podman accepts without doing it
+    timeout: float = DEFAULT_TIMEOUT
+
+    @property
+    def idle_timeout(self) -> float:
+        return self.timeout + _SUPERVISOR_GRACE
+
+
+def probe_arguments(matrix: Matrix, platform: Platform, options: ProbeOptions) -> list[str]:
+    """The table of releases serves environments that envforge did not make."""
+    releases = {
+        str(release.version): {
+            "gpu_distributions": sorted({release.gpu_distribution, "tensorflow-gpu"}),
+            "libraries": release.stacks[0].essential_libraries(platform),
+            "minimum_cudnn": str(release.minimum_cudnn),
+            "needs_driver": release.needs_driver,
+        }
+        for release in matrix.releases
+        if platform in release.gpu_platforms
+    }
+    arguments = ["--events", f"--timeout={options.timeout}", f"--releases={json.dumps(releases)}"]
+    arguments += [
+        "--distributions",
+        *sorted(matrix.distributions_from(Origin.OFFICIAL)),
+    ]
+    arguments += ["--require-gpu"] if options.require_gpu else []
+    arguments += ["--expect-gpu"] if options.expect_gpu else []
+    return bundle.probe_arguments(arguments)
+
+
+def probe(prefix: Prefix, matrix: Matrix, options: ProbeOptions, progress: Progress) -> Report:
+    command = [str(prefix.interpreter), *probe_arguments(matrix, prefix.platform, options)]
+    try:
+        lines = processes.stream_lines(command, idle_timeout=options.idle_timeout)
+        return transcript.read(lines, progress).single_report()
+    except OSError as error:
+        reason = f"{prefix.interpreter}: bad interpreter: {error.strerror}"
+        return transcript.Transcript([], [reason]).single_report()

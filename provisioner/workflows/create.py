@@ -1,0 +1,124 @@
+"""create: from a recipe to a verified environment."""
+
+import shlex
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from provisioner.errors import InputError
+from provisioner.install.build import build, check_buildable, describe_download
+from provisioner.install.packages import Installation
+from provisioner.lockfile import lock_file
+from provisioner.lockfile.lock import Lock
+from provisioner.prefix import registration, replacement, state
+from provisioner.prefix.layout import Prefix
+from provisioner.prefix.state import State
+from provisioner.system import mutexes
+from provisioner.system.files import absolute
+from provisioner.verification.probe import ProbeOptions
+from provisioner.verification.report import Report
+from provisioner.workflows.recipe import (
+    Recipe,
+    choose_recipe,
+    given_lock,
+    is_answered_by,
+    obtain_lock,
+)
+from provisioner.workflows.selection import Selection
+from provisioner.workflows.session import Session
+
+_KERNEL = "ipykernel"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Destination:
+    path: Path | None = None
+    name: str | None = None  # for `conda activate`
+    kernel: bool = False  # register it with Jupyter
+
+
+@dataclass(frozen=True, kw_only=True)
+class Creation:
+    prefix: Prefix
+    lock: Lock
+    was_built: bool
+    report: Report | None = None
+    kernel: str | None = None
+
+
+def recipe_for(selection: Selection, lock_path: Path | None, destination: Destination) -> Recipe:
+    if destination.kernel and lock_path is None:
+        selection = replace(selection, requirements=(*selection.requirements, _KERNEL))
+    return choose_recipe(selection, lock_path)
+
+
+def create(
+    recipe: Recipe, destination: Destination, session: Session, probe: ProbeOptions | None
+) -> Creation:
+    prefix, progress = _prefix_for(recipe, destination), session.progress
+    with mutexes.exclusive_use(prefix.path, progress):
+        replacement.recover(prefix.path)
+        lock = _already_there(prefix, recipe)
+        was_built = lock is None
+        if lock is None:
+            with session.open_store() as store:
+                lock = obtain_lock(recipe, store, progress)
+                build(prefix, lock, store, progress)
+        report = None
+        if probe:
+            from provisioner.workflows.verify import verify_unless_unchanged
+
+            report = verify_unless_unchanged(prefix, probe, progress)
+    if destination.name is not None:
+        registration.list_with_conda(prefix)
+    kernel = None
+    if destination.kernel and not (report and report.has_failed):
+        kernel = registration.register_kernel(prefix, f"TensorFlow {lock.plan.tensorflow}")
+    return Creation(prefix=prefix, lock=lock, was_built=was_built, report=report, kernel=kernel)
+
+
+def preview(recipe: Recipe, destination: Destination, session: Session) -> Creation:
+    prefix = _prefix_for(recipe, destination)
+    lock = _already_there(prefix, recipe)
+    if lock is None:
+        with session.open_store() as store:
+            lock = obtain_lock(recipe, store, session.progress)
+            installation = Installation(store, prefix, lock.plan.python, lock.conda, lock.pypi)
+            session.progress.say(describe_download(installation))
+    return Creation(prefix=prefix, lock=lock, was_built=False)
+
+
+def _prefix_for(recipe: Recipe, destination: Destination) -> Prefix:
+    if destination.name is not None:
+        prefix = registration.prefix_for_name(destination.name)
+    else:
+        prefix = Prefix(absolute(destination.path or Path(f"tf-{recipe.plan.minor}")))
+    check_buildable(prefix, recipe.plan)
+    lock = given_lock(recipe)
+    if destination.kernel and lock and _KERNEL not in {each.name for each in lock.packages}:
+        message = f"--kernel needs {_KERNEL}, and the lock does not have it."
+        raise InputError("bad-usage", message, [f"write the lock again, adding --with {_KERNEL}"])
+    return prefix
+
+
+def _already_there(prefix: Prefix, recipe: Recipe) -> Lock | None:
+    """The lock of an environment that answers this recipe; None if the path is free."""
+    found = state.state_of(prefix.path)
+    if found in (State.EMPTY, State.INTERRUPTED):
+        return None
+    elsewhere = "choose another path: envforge create PATH ..."
+    if found is State.FOREIGN:
+        message = f"{prefix} already holds files that envforge did not put there."
+        mend = ["or mend that environment: envforge rebuild PATH"] if prefix.is_environment else []
+        raise InputError("path-occupied", message, [elsewhere, *mend])
+    present = lock_file.read(prefix.lock_path)
+    is_same = is_answered_by(recipe, present)
+    made_at = state.read_record(prefix.path).get("path")
+    if is_same and made_at and absolute(Path(made_at)) == prefix.path:
+        return given_lock(recipe) or replace(present, plan=recipe.plan, notes=())
+    what = (
+        "an environment that was moved"
+        if is_same
+        else f"another environment ({present.plan.summary})"
+    )
+    change = f"or change that one: envforge rebuild {shlex.quote(str(prefix))} ..."
+    raise InputError("path-occupied", f"{prefix} already holds {what}.", [elsewhere, change])

@@ -1,0 +1,57 @@
+"""export and dockerfile."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from provisioner.compat.matrix_files import load_matrix
+from provisioner.compat.plan import Note, Plan
+from provisioner.compat.resolver import Resolution
+from provisioner.errors import NothingFitsError
+from provisioner.exports import build_context
+from provisioner.exports.formats import Export, ExportOptions, Job, format_for
+from provisioner.exports.output import write_files
+from provisioner.workflows.recipe import Recipe, obtain_lock
+from provisioner.workflows.session import Session
+
+
+@dataclass(frozen=True)
+class Exported:
+    plan: Plan
+    solver_notes: tuple[Note, ...]
+    path: Path
+    files: list[Path]
+    export: Export
+
+
+def export(recipe: Recipe, options: ExportOptions, session: Session) -> Exported:
+    chosen = format_for(options)
+    base = build_context.choose_base(options.base_image)
+    if chosen.is_folder:
+        build_context.require_linux(recipe.plan.platform)
+    path = options.path or Path(chosen.default_path.format(minor=recipe.plan.minor))
+    if not chosen.is_folder and path.is_dir():
+        path /= chosen.default_path
+    notes: tuple[Note, ...] = ()
+    with session.open_store() as store:
+        try:
+            lock = obtain_lock(recipe, store, session.progress)
+        except NothingFitsError as error:
+            is_partial_mirror = error.code == "conda-unsolvable"
+            if not (is_partial_mirror and chosen.make_unsolved and isinstance(recipe, Resolution)):
+                raise
+            made = chosen.make_unsolved(load_matrix(), recipe, path)
+        else:
+            notes = lock.notes
+            made = chosen.make(
+                Job(
+                    lock=lock,
+                    repositories=store.repositories,
+                    options=options,
+                    base_image=base,
+                    path=path,
+                )
+            )
+    folder = path if chosen.is_folder else path.parent
+    outdated = build_context.LAYER_FILES if chosen.is_folder else ()
+    write_files(folder, made.files, force=options.force, outdated=outdated)
+    return Exported(recipe.plan, notes, path, [folder / name for name in made.files], made)

@@ -1,0 +1,89 @@
+"""create --image and verify --image."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from provisioner.compat.matrix_files import load_matrix
+from provisioner.errors import InputError
+from provisioner.exports import build_context
+from provisioner.host.detection import detect
+from provisioner.images import builder, context, engine, runner
+from provisioner.lockfile.lock import Lock
+from provisioner.progress import Progress
+from provisioner.system.platforms import LINUX_64
+from provisioner.verification import transcript
+from provisioner.verification.probe import ProbeOptions, probe_arguments
+from provisioner.verification.report import Report
+from provisioner.workflows.recipe import Recipe, obtain_lock
+from provisioner.workflows.session import Session
+from provisioner.workflows.verify import explain
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImageOptions:
+    tag: str
+    base_image: str | None = None
+    network: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImageCreation:
+    lock: Lock
+    image_id: str | None = None
+    is_tagged: bool = False
+    report: Report | None = None
+
+
+def _checked_base(recipe: Recipe, options: ImageOptions) -> str:
+    if "@" in build_context.check_reference(options.tag):
+        raise InputError("bad-image-name", "A digest cannot be a tag.", ["leave out the @ part"])
+    base = build_context.choose_base(options.base_image)
+    build_context.require_linux(recipe.plan.platform)
+    return base
+
+
+def preview_image(recipe: Recipe, options: ImageOptions, session: Session) -> ImageCreation:
+    _checked_base(recipe, options)
+    with session.open_store() as store:
+        return ImageCreation(lock=obtain_lock(recipe, store, session.progress))
+
+
+def create_image(
+    recipe: Recipe, options: ImageOptions, session: Session, probe: ProbeOptions | None
+) -> ImageCreation:
+    base, progress = _checked_base(recipe, options), session.progress
+    with engine.connect() as api:
+        engine.require_base(api, base, progress)
+        with session.open_store() as store:
+            lock = obtain_lock(recipe, store, progress)
+            files = context.with_packages(lock, base, store, progress)
+            proxies = context.proxy_variables(store.repositories.pypi.access)
+            image = builder.build(api, files, progress, network=options.network, proxies=proxies)
+        report = _probe(api, image, probe, progress, lock.plan.cuda is not None) if probe else None
+        passed = not (report and report.has_failed)
+        if passed:
+            builder.tag(api, image, options.tag)
+    return ImageCreation(lock=lock, image_id=image, is_tagged=passed, report=report)
+
+
+def verify_image(reference: str, options: ProbeOptions, progress: Progress) -> Report:
+    build_context.check_reference(reference)
+    with engine.connect() as api:
+        return _probe(api, engine.find_image(api, reference), options, progress, wants_gpus=True)
+
+
+def _probe(
+    api: Any, image: str, options: ProbeOptions, progress: Progress, wants_gpus: bool
+) -> Report:
+    matrix = load_matrix()
+    gpus: list[str] | None = None
+    if engine.is_remote(api):
+        gpus = [] if options.require_gpu else None  # only the user knows what that host has
+    elif wants_gpus:
+        gpus = runner.gpus_to_attach(detect(matrix))
+    arguments = probe_arguments(matrix, LINUX_64, replace(options, expect_gpu=gpus is not None))
+    lines = runner.run_python(api, image, arguments, gpus=gpus, idle_timeout=options.idle_timeout)
+    try:
+        return explain(transcript.read(lines, progress).single_report())
+    finally:
+        lines.close()

@@ -1,0 +1,63 @@
+"""What a command builds from: a plan that is still to be solved, a lock, or a pack."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from provisioner.compat.matrix_files import load_matrix
+from provisioner.compat.resolver import Resolution
+from provisioner.errors import InputError
+from provisioner.lockfile import lock_file
+from provisioner.lockfile.lock import Lock
+from provisioner.progress import Progress
+from provisioner.solver.locks import lock_for
+from provisioner.store import pack
+from provisioner.store.pack import Pack
+from provisioner.store.store import Store
+from provisioner.system.machine import host_platform
+from provisioner.workflows.selection import Selection, resolve_selection
+
+Recipe = Resolution | Lock | Pack
+
+
+def choose_recipe(selection: Selection, lock_path: Path | None) -> Recipe:
+    if lock_path is None:
+        return resolve_selection(selection)
+    if not selection.is_empty:
+        message = "--lock already fixes every package, so it takes no --tf, --with or the like."
+        raise InputError("bad-usage", message, ["give either --lock or the other options"])
+    if pack.is_pack(lock_path):
+        return pack.read(lock_path)
+    text = lock_file.read_bounded(lock_path)
+    if not re.search(r"^package:", text, re.MULTILINE):
+        return lock_file.loads(text, str(lock_path))
+    from provisioner.lockfile import conda_lock  # importing conda-lock takes a second
+
+    return conda_lock.loads(text, str(lock_path), load_matrix(), host_platform())
+
+
+def given_lock(recipe: Recipe) -> Lock | None:
+    """None if it is still to be solved."""
+    if isinstance(recipe, Resolution):
+        return None
+    return recipe.lock if isinstance(recipe, Pack) else recipe
+
+
+def obtain_lock(recipe: Recipe, store: Store, progress: Progress) -> Lock:
+    if isinstance(recipe, Resolution):
+        return lock_for(load_matrix(), recipe, store, progress)
+    if isinstance(recipe, Pack):
+        pack.load_into_cache(recipe, store, progress)
+        return recipe.lock
+    return recipe
+
+
+def is_answered_by(recipe: Recipe, present: Lock) -> bool:
+    if not isinstance(recipe, Resolution):
+        return present.builds_same_as(recipe.lock if isinstance(recipe, Pack) else recipe)
+    # How the version was spelled does not matter, only what it resolved to.
+    asked, built = (
+        replace(each, version="", python=None, allow_unsupported=False)
+        for each in (recipe.request, present.request)
+    )
+    return recipe.plan.identity == present.plan.identity and asked == built

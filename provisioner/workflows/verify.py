@@ -1,0 +1,87 @@
+"""Verifies an environment on disk."""
+
+import io
+import os
+import socket
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from provisioner.compat.matrix_files import load_matrix
+from provisioner.doctor.checks.examination import environment_at, examine
+from provisioner.doctor.findings import merge
+from provisioner.doctor.logs.rules import diagnose_log
+from provisioner.host.detection import detect
+from provisioner.install import bundle
+from provisioner.prefix import state
+from provisioner.prefix.layout import Prefix
+from provisioner.prefix.replacement import require_environment
+from provisioner.progress import Progress
+from provisioner.system.processes import keep_log
+from provisioner.verification.launcher import launch, parse_launcher
+from provisioner.verification.probe import ProbeOptions, probe, probe_arguments
+from provisioner.verification.report import Check, CheckKind, Report, Status
+
+_INFLUENTIAL = ("LD_", "CUDA_", "TF_", "XLA_", "PYTHON", "NVIDIA_", "ENVFORGE_USER_SITE")
+
+
+def explain(report: Report, prefix: Prefix | None = None) -> Report:
+    """Adds the doctor's findings to a report that failed."""
+    if not report.has_failed:
+        return report
+    told = [
+        each.detail
+        for each in report.checks
+        if each.status is Status.FAILED or each.on_gpu or each.kind is CheckKind.DRIVER
+    ]
+    log = "\n".join([*told, report.output])
+    stream, matrix = io.BytesIO(log.encode(errors="replace").replace(b"\0", b"")), load_matrix()
+    if prefix:
+        environment = environment_at(prefix, matrix)
+        from_log = diagnose_log(stream, matrix, environment.facts, environment.version)
+        diagnosis = merge(examine(environment, matrix), from_log)
+    else:
+        diagnosis = diagnose_log(stream, matrix)
+    hints = keep_log("verify", log) if report.output.strip() else []
+    return replace(report, diagnosis=diagnosis, hints=hints)
+
+
+def verify(prefix: Prefix, options: ProbeOptions, progress: Progress) -> Report:
+    require_environment(prefix)
+    report = probe(prefix, load_matrix(), options, progress)
+    return explain(report, prefix)
+
+
+def verify_on_nodes(
+    prefix: Prefix, launcher: str, options: ProbeOptions, progress: Progress
+) -> Report:
+    words = parse_launcher(launcher)
+    require_environment(prefix)
+    arguments = probe_arguments(load_matrix(), prefix.platform, options)
+    # The nodes see the environment; failing that, they nearly always see the home folder.
+    shared = prefix.path if os.access(prefix, os.W_OK) else Path.home()
+    report = launch(words, prefix.interpreter, arguments, shared, options.idle_timeout, progress)
+    return explain(report)  # this machine's GPUs and variables say nothing about the nodes'
+
+
+def verify_unless_unchanged(prefix: Prefix, options: ProbeOptions, progress: Progress) -> Report:
+    """A pass stands for as long as the files, the GPUs and the relevant variables do."""
+    found = detect(load_matrix())
+    circumstances = [
+        socket.gethostname(),
+        options.require_gpu,
+        found.status,
+        found.driver_version,
+        [gpu.uuid for gpu in found.gpus],
+        sorted(item for item in os.environ.items() if item[0].startswith(_INFLUENTIAL)),
+        bundle.sources(),
+    ]
+    current = state.fingerprint(prefix.path, repr(circumstances))
+    earlier = state.read_record(prefix.path).get("verified") or {}
+    if earlier.get("fingerprint") == current:
+        progress.say("Nothing has changed since these checks ran; `envforge verify` repeats them.")
+        return Report(checks=[Check.of(check) for check in earlier["checks"]])
+    report = verify(prefix, options, progress)
+    passed = {"fingerprint": current, "checks": [asdict(check) for check in report.checks]}
+    if os.access(prefix, os.W_OK):
+        state.write_record(prefix.path, verified=None if report.has_failed else passed)
+    return report

@@ -1,0 +1,33 @@
+import json
+import shlex
+from pathlib import Path
+
+import pytest
+import yaml
+from kubernetes.client import ApiClient
+
+from tests.conftest import SAMPLE_LOCK
+
+pytestmark = pytest.mark.usefixtures("mirrors")
+
+
+def test_the_kubernetes_job_fits_the_published_models(envforge, snapshot):
+    image = "registry.example.org:5000/team/tf:2.6"
+    envforge("export", "--lock", SAMPLE_LOCK, "--format", "kubernetes", "--image", image)
+    snapshot("export-verify-job.yaml", Path("verify-job.yaml").read_text())
+    written, client = yaml.safe_load(Path("verify-job.yaml").read_text()), ApiClient()
+    job = client.deserialize(json.dumps(written), "V1Job", "application/json")
+    assert client.sanitize_for_serialization(job) == written  # the models drop unknown fields
+    (container,) = job.spec.template.spec.containers
+    assert (container.image, container.resources.limits) == (image, {"nvidia.com/gpu": "1"})
+
+
+def test_the_slurm_job(envforge, snapshot):
+    envforge("export", "--lock", SAMPLE_LOCK, "--format", "slurm", "--prefix", "/shared/tf-2.6")
+    snapshot("export-verify.sbatch", Path("verify.sbatch").read_text())
+
+
+@pytest.mark.parametrize("text", ["a b", "a'b", "a$(id)", "a\n#SBATCH --x"])
+def test_a_path_stays_one_word_in_the_slurm_job(envforge, text):
+    envforge("export", "--lock", SAMPLE_LOCK, "--format", "slurm", "--prefix", f"/{text}")
+    assert f"/{text}/bin/python" in shlex.split(Path("verify.sbatch").read_text(), comments=True)

@@ -1,0 +1,27 @@
+"""Reads the commands in help texts and the manual."""
+
+import re
+
+import typer
+
+from provisioner.cli.main import app
+
+
+def commands(command, words=()):
+    yield words, command
+    for name, each in getattr(command, "commands", {}).items():
+        yield from commands(each, (*words, name))
+
+
+COMMANDS = dict(commands(typer.main.get_command(app)))
+
+
+def parse(arguments):
+    """Raises unless the command and its options exist."""
+    used = max((each for each in COMMANDS if tuple(arguments[: len(each)]) == each), key=len)
+    assert used, arguments
+    COMMANDS[used].make_context("envforge", arguments[len(used) :])
+
+
+def blocks(page):
+    return re.findall(r"(?s)```(?:sh|console)\n(.*?)```", page.read_text())

@@ -1,0 +1,106 @@
+"""How the probe reports failure. tests/e2e runs it on real TensorFlow."""
+
+import json
+import sys
+from pathlib import Path
+
+import numpy
+import pytest
+
+from provisioner.payload.probe import events, supervisor
+from provisioner.payload.probe.arithmetic import compare
+from provisioner.progress import SILENT
+from provisioner.system.locations import PACKAGE
+from provisioner.verification import transcript
+from provisioner.workflows.verify import explain
+from tests.conftest import execute
+from tests.packages import SITE
+
+
+@pytest.mark.parametrize(
+    ("source", "detail"),
+    [
+        ("import os; os.abort()", "stage 'TensorFlow on the CPU' crashed (SIGABRT)"),
+        ("import os; os._exit(0)", "stage 'TensorFlow on the CPU' ended early with status 0"),
+        ("import time; time.sleep(60)", "stage 'TensorFlow on the CPU' timed out after 3 s"),
+        ("raise TypeError('no descriptors')", "TypeError: no descriptors"),
+    ],
+)
+def test_a_failure_names_its_stage_and_check(envforge, stack, source, detail):
+    envforge(*stack.create())
+    Path("env", SITE, "tensorflow/__init__.py").write_text(source)
+    result = envforge("verify", "env", "--timeout", "3", "--json")
+    assert (result.exit_code, result.json["report"]["verdict"]) == (1, "failed")
+    assert result.checks["TensorFlow import"]["detail"].startswith(detail)
+
+
+def test_a_dead_interpreter_fails(envforge, stack):
+    envforge(*stack.create())
+    Path("env/bin/python").unlink()
+    result = envforge("verify", "env", "--json")
+    assert result.json["report"]["verdict"] == "failed"
+
+
+def test_a_folder_that_is_no_environment_is_bad_input(envforge):
+    assert envforge("verify", ".", "--json").error == (2, "not-an-environment")
+
+
+@pytest.mark.parametrize("actual", [[1, 2.1], [1, float("nan")], [1, float("inf")], [1], [[1, 2]]])
+def test_wrong_numbers_never_pass(actual):
+    assert compare([1, 2.0001], numpy.array([1.0, 2.0])) == "matches NumPy"
+    with pytest.raises(events.CheckFailed):
+        compare(actual, numpy.array([1.0, 2.0]))
+
+
+@pytest.mark.parametrize(
+    ("checks", "verdict"),
+    [
+        ([], "failed"),
+        ([("skipped", False)], "failed"),
+        ([("passed", False), ("skipped", True)], "cpu-verified"),
+        ([("passed", False), ("passed", True)], "gpu-verified"),
+        ([("passed", True), ("failed", True)], "failed"),
+    ],
+)
+def test_verdict(checks, verdict):
+    assert events.verdict([{"status": s, "on_gpu": on_gpu} for s, on_gpu in checks]) == verdict
+
+
+def test_passes_followed_by_silence_are_a_failure():
+    line = '@envforge {"event": "check", "name": "a", "status": "passed", "detail": ""}'
+    assert transcript.read([line], SILENT).single_report().verdict == "failed"
+    whole = transcript.read([line, '@envforge {"event": "done"}'], SILENT)
+    assert whole.single_report().verdict == "cpu-verified"
+
+
+def test_the_payload_is_valid_python_3_5():
+    vermin = Path(sys.executable).with_name("vermin")
+    result = execute(vermin, "--no-tips", "--violations", "-t=3.5-", PACKAGE / "payload")
+    assert result.exit_code == 0, result.stdout
+
+
+@pytest.mark.parametrize(
+    ("retry", "code"), [("passed", "gpu-memory-preallocation"), ("failed", None)]
+)
+def test_a_gpu_failure_is_tried_again_with_memory_growth(monkeypatch, retry, code):
+    def stand_in_stage(title, module, job, variables):
+        if module == "driver":
+            return [{"event": "gpus", "gpus": ["stand-in"]}], ""
+        grows = variables.get("TF_FORCE_GPU_ALLOW_GROWTH") == "true"
+        status = "passed" if module != "tensorflow_gpu" else retry if grows else "failed"
+        return [events.check_event(module, status, "Failed to get convolution algorithm")], ""
+
+    monkeypatch.delenv("TF_FORCE_GPU_ALLOW_GROWTH", raising=False)
+    monkeypatch.setattr(supervisor, "run_stage", stand_in_stage)
+    monkeypatch.setattr(
+        supervisor, "expect", lambda *_: {"gpu_build": True, "owned": True, "libraries": []}
+    )
+    lines = []
+    options = {"releases": {}, "distributions": [], "timeout": 1}
+    supervisor.Supervisor(options, lambda e: lines.append(events.MARKER + json.dumps(e))).run()
+    report = explain(
+        transcript.read([*lines, '@envforge {"event": "done"}'], SILENT).single_report()
+    )
+    assert (report.verdict, report.checks[-1].status) == ("failed", retry)
+    certain = [each.code for each in report.diagnosis.findings if each.confidence == "certain"]
+    assert certain == ([code] if code else [])
