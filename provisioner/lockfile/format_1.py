@@ -18,7 +18,7 @@ from provisioner.lockfile.table import Table
 from provisioner.system.platforms import PLATFORMS
 
 # These values end up in paths, commands and rendered files, so each has a narrow shape.
-_WORD = r"[A-Za-z0-9_][A-Za-z0-9_.+!-]*"
+WORD = r"[A-Za-z0-9_][A-Za-z0-9_.+!-]*"
 _NUMBER = r"[0-9]{1,9}(\.[0-9]{1,9}){0,3}"
 _SPEC = r"[A-Za-z0-9_][A-Za-z0-9_ .*+!<>=~,|-]*"
 _FRAMEWORK = "tensorflow"
@@ -33,7 +33,7 @@ _SOLVER_SENTENCES = {
 
 def to_table(lock: Lock) -> dict[str, Any]:
     request, plan, runtime = lock.request, lock.plan, lock.runtime
-    return _fields(
+    return sorted_fields(
         conda=[
             _package_fields(
                 each,
@@ -49,7 +49,7 @@ def to_table(lock: Lock) -> dict[str, Any]:
             _package_fields(each, index="pypi")
             for each in sorted(lock.pypi, key=lambda each: each.name)
         ],
-        request=_fields(
+        request=sorted_fields(
             framework=_FRAMEWORK,
             version=request.version,
             python=request.python,
@@ -61,7 +61,7 @@ def to_table(lock: Lock) -> dict[str, Any]:
             allow_unsupported=request.allow_unsupported,
             memory_growth=request.memory_growth,
         ),
-        plan=_fields(
+        plan=sorted_fields(
             framework=_FRAMEWORK,
             tensorflow=plan.tensorflow,
             distribution=plan.distribution,
@@ -71,26 +71,28 @@ def to_table(lock: Lock) -> dict[str, Any]:
             platform=str(plan.platform),
             minimum_driver=plan.minimum_driver,
             gpus=[
-                _fields(name=gpu.name, compute_capability=gpu.compute_capability, fit=gpu.fit.value)
+                sorted_fields(
+                    name=gpu.name, compute_capability=gpu.compute_capability, fit=gpu.fit.value
+                )
                 for gpu in plan.gpus
             ],
             packages=lock.user_packages,
             reasons=[note.text for note in plan.notes if not note.is_warning],
             warnings=[note.text for note in (*plan.notes, *lock.notes) if note.is_warning],
         ),
-        runtime=_fields(
+        runtime=sorted_fields(
             libraries=runtime.libraries,
             minimum_cudnn=runtime.minimum_cudnn,
             needs_driver=runtime.needs_driver,
             has_ptxas=runtime.has_ptxas,
             constraints=[each.text for each in runtime.constraints],
-            variables=_fields(**runtime.variables),
-            xla_flags=_fields(**runtime.xla_flags),
+            variables=sorted_fields(**runtime.variables),
+            xla_flags=sorted_fields(**runtime.xla_flags),
         ),
     )
 
 
-def _fields(**values: object) -> dict[str, Any]:
+def sorted_fields(**values: object) -> dict[str, Any]:
     """Sorted, so that equal locks are equal bytes. TOML has no null and no versions."""
     return {
         name: str(value) if isinstance(value, Version) else value
@@ -100,7 +102,7 @@ def _fields(**values: object) -> dict[str, Any]:
 
 
 def _package_fields(package: Package, **more: object) -> dict[str, Any]:
-    return _fields(
+    return sorted_fields(
         name=package.name,
         version=package.version,
         file=package.file,
@@ -119,11 +121,11 @@ def from_table(fields: dict[str, Any]) -> Lock:
 def _lock(table: Table) -> Lock:
     plan, solver_notes = table.table("plan", _plan)
     return Lock(
-        request=table.table("request", _request),
+        request=table.table("request", read_request),
         plan=plan,
-        runtime=table.table("runtime", _runtime),
-        conda=table.tables("conda", _conda_package),
-        pypi=table.tables("pypi", _pypi_package),
+        runtime=table.table("runtime", read_runtime),
+        conda=table.tables("conda", read_conda_package),
+        pypi=table.tables("pypi", read_pypi_package),
         notes=solver_notes,
     )
 
@@ -132,22 +134,22 @@ def _optional_version(table: Table, key: str) -> Version | None:
     return Version(table.text(key, _NUMBER)) if key in table else None
 
 
-def _requirements(texts: Iterable[str]) -> tuple[Requirement, ...]:
+def read_requirements(texts: Iterable[str]) -> tuple[Requirement, ...]:
     try:
         return tuple(map(parse_requirement, texts))
     except InputError as error:
         raise ValueError(error.message.rstrip(".")) from None
 
 
-def _request(table: Table) -> Request:
+def read_request(table: Table) -> Request:
     table.text("framework")
     return Request(
         version=table.text("version"),
         python=table.optional_text("python"),
         cpu=table.value("cpu", bool),
-        requirements=_requirements(table.texts("requirements")),
-        preferred=_requirements(table.texts("preferred")),
-        conda_packages=_requirements(table.texts("conda_packages")),
+        requirements=read_requirements(table.texts("requirements")),
+        preferred=read_requirements(table.texts("preferred")),
+        conda_packages=read_requirements(table.texts("conda_packages")),
         as_of=table.value("as_of", datetime.date) if "as_of" in table else None,
         allow_unsupported=table.value("allow_unsupported", bool),
         memory_growth=table.value("memory_growth", bool),
@@ -155,29 +157,33 @@ def _request(table: Table) -> Request:
 
 
 def _plan(table: Table) -> tuple[Plan, tuple[Note, ...]]:
-    if (framework := table.text("framework", _WORD)) != _FRAMEWORK:
-        raise ValueError(f"it is for {framework}, which this envforge cannot build")
     warnings = list(table.texts("warnings"))
     solver_notes = []
     while warnings and (note := _solver_note(warnings[-1])):
         solver_notes.append(note)
         warnings.pop()
-    plan = Plan(
+    notes = (
+        *(Note(NoteKind.REASON, text) for text in table.texts("reasons")),
+        *(Note(NoteKind.WARNING, text) for text in warnings),
+    )
+    return read_plan(table, notes), tuple(reversed(solver_notes))
+
+
+def read_plan(table: Table, notes: tuple[Note, ...]) -> Plan:
+    if (framework := table.text("framework", WORD)) != _FRAMEWORK:
+        raise ValueError(f"it is for {framework}, which this envforge cannot build")
+    return Plan(
         tensorflow=Version(table.text("tensorflow", r"[0-9]+\.[0-9]+\.[0-9]+(\.post[0-9]+)?")),
-        distribution=table.text("distribution", _WORD),
+        distribution=table.text("distribution", WORD),
         python=Version(table.text("python", r"[0-9]\.[0-9]+")),
         cuda=_optional_version(table, "cuda"),
         cudnn=_optional_version(table, "cudnn"),
         platform=PLATFORMS[table.text("platform", "|".join(PLATFORMS))],
         minimum_driver=table.optional_text("minimum_driver", _NUMBER),
         gpus=table.tables("gpus", _gpu),
-        packages=table.texts("packages", _WORD),
-        notes=(
-            *(Note(NoteKind.REASON, text) for text in table.texts("reasons")),
-            *(Note(NoteKind.WARNING, text) for text in warnings),
-        ),
+        packages=table.texts("packages", WORD),
+        notes=notes,
     )
-    return plan, tuple(reversed(solver_notes))
 
 
 def _solver_note(sentence: str) -> Note | None:
@@ -195,38 +201,38 @@ def _gpu(table: Table) -> GpuFit:
     )
 
 
-def _runtime(table: Table) -> Runtime:
+def read_runtime(table: Table) -> Runtime:
     return Runtime(
-        libraries=table.texts("libraries", _WORD),
+        libraries=table.texts("libraries", WORD),
         minimum_cudnn=_optional_version(table, "minimum_cudnn"),
         needs_driver=table.value("needs_driver", bool),
         has_ptxas=table.value("has_ptxas", bool),
         constraints=tuple(map(Rule, table.texts("constraints", _SPEC))),
-        variables=table.mapping("variables", _WORD),
-        xla_flags=table.mapping("xla_flags", _WORD),
+        variables=table.mapping("variables", WORD),
+        xla_flags=table.mapping("xla_flags", WORD),
     )
 
 
 def _package(table: Table) -> dict[str, Any]:
     return {
-        **{key: table.text(key, _WORD) for key in ("name", "version", "file")},
+        **{key: table.text(key, WORD) for key in ("name", "version", "file")},
         "sha256": table.text("sha256", "[0-9a-f]{64}"),
         "size": table.value("size", int),
         "layer": Layer(table.text("layer", "python|cuda|framework|user")),
     }
 
 
-def _conda_package(table: Table) -> CondaPackage:
+def read_conda_package(table: Table) -> CondaPackage:
     return CondaPackage(
         **_package(table),
-        build=table.text("build", _WORD),
-        channel=table.text("channel", _WORD),
-        subdir=table.text("subdir", _WORD),
+        build=table.text("build", WORD),
+        channel=table.text("channel", WORD),
+        subdir=table.text("subdir", WORD),
         md5=table.text("md5", "([0-9a-f]{32})?"),
         depends=table.texts("depends", r"[ -~]*"),
     )
 
 
-def _pypi_package(table: Table) -> PypiPackage:
-    table.text("index", _WORD)
+def read_pypi_package(table: Table) -> PypiPackage:
+    table.text("index", WORD)
     return PypiPackage(**_package(table))

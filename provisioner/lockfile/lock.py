@@ -59,6 +59,19 @@ Package = CondaPackage | PypiPackage
 
 
 @dataclass(frozen=True, kw_only=True)
+class Project:
+    """A package that is built from a folder or a git commit, since no index has it."""
+
+    name: str
+    version: str
+    extras: tuple[str, ...] = ()
+    location: str  # a relative path, or a repository's URL without credentials
+    commit: str | None = None  # None for a folder, which is installed editable
+    subdirectory: str = ""
+    requires: tuple[str, ...] = ()  # what it required when it was locked
+
+
+@dataclass(frozen=True, kw_only=True)
 class Runtime:
     """What the start-up hook and the probe need, so that a lock installs without the matrix."""
 
@@ -78,6 +91,7 @@ class Lock:
     runtime: Runtime
     conda: tuple[CondaPackage, ...]
     pypi: tuple[PypiPackage, ...]
+    projects: tuple[Project, ...] = ()
     notes: tuple[Note, ...] = ()  # what solving did to the user's packages
 
     @property
@@ -90,4 +104,8 @@ class Lock:
 
     def builds_same_as(self, other: "Lock") -> bool:
         hashes = [{package.sha256 for package in lock.packages} for lock in (self, other)]
-        return hashes[0] == hashes[1] and self.runtime == other.runtime
+        return (
+            hashes[0] == hashes[1]
+            and self.runtime == other.runtime
+            and set(self.projects) == set(other.projects)
+        )

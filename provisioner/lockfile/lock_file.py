@@ -6,7 +6,7 @@ import tomli
 import tomli_w
 
 from provisioner.errors import InputError
-from provisioner.lockfile import format_1
+from provisioner.lockfile import format_1, format_2
 from provisioner.lockfile.lock import CondaPackage, Lock
 from provisioner.system.text import decode_text
 
@@ -14,10 +14,13 @@ FILE_NAME = "envforge.lock"
 SIZE_LIMIT = 16 << 20
 _SIGNATURE = "# Written by envforge."
 _HEADER = f"{_SIGNATURE} Build it with: envforge create --lock FILE\n"
-_READERS = {1: format_1.from_table}
+_READERS = {1: format_1.from_table, 2: format_2.from_table}
 
 
 def dumps(lock: Lock) -> str:
+    """In the oldest format that builds it, so that older releases read all that they can."""
+    if format_2.is_needed_for(lock):
+        return _HEADER + tomli_w.dumps({"format": 2, **format_2.to_table(lock)})
     return _HEADER + tomli_w.dumps({"format": 1, **format_1.to_table(lock)})
 
 
@@ -82,8 +85,9 @@ def _check_whole(lock: Lock) -> None:
         (p.name, p.version) for p in lock.packages
     ]:
         raise ValueError(f"it lists no {plan.distribution} {plan.tensorflow}")
-    for packages in (lock.conda, lock.pypi):
-        if len({package.name for package in packages}) < len(packages):
+    for_pip = [each.name for each in lock.pypi] + [each.name for each in lock.projects]
+    for names in ([each.name for each in lock.conda], for_pip):
+        if len(set(names)) < len(names):
             raise ValueError("it lists a package twice")
     for package in lock.packages:
         is_conda = isinstance(package, CondaPackage)

@@ -35,7 +35,7 @@ def test_a_lock_cut_short_anywhere_is_refused():
 @pytest.mark.parametrize(
     ("old", "new", "code"),
     [
-        ("format = 1", "format = 2", "lock-too-new"),
+        ("format = 1", "format = 99", "lock-too-new"),
         ("format = 1", "format = true", "lock-damaged"),
         ('file = "', 'file = "../', "lock-damaged"),
         ('sha256 = "', 'sha256 = "0', "lock-damaged"),
