@@ -4,18 +4,68 @@ import errno
 import re
 from collections.abc import Iterable
 
-_CREDENTIALS = (
-    (re.compile(r"(?<=://)[^/\s]+@"), "****@"),
-    (re.compile(r"(://[^/\s]+(?:/[^/\s]+)*?/t/)[^/\s]+"), r"\1****"),  # conda's token form
-    (re.compile(r"(?i)([?&][\w-]*(?:token|signature|key|password|sig)=)[^&\s]+"), r"\1****"),
-)
+_HIDDEN = "****"
+# Every repeat here is bounded, or starts only where its run of characters does: lines can be long.
+_SUSPECT_WORD = re.compile(r"(?<!\S)\S*?(?:[@?]|/t/)\S*")
+_URL_START = re.compile(r"(?<=://)|(?:(?<=http:/)|(?<=https:/))(?!/)")  # a Path drops one slash
+_HOST = re.compile(r"(?:[\w.-]*|\[[\w:.]*\])(?::\d*)?")
+_DOTTED_HOST = re.compile(r"[\w.-]{1,253}\.[A-Za-z]{2,}|\d+\.\d+\.\d+\.\d+")
+_CONDA_TOKEN = re.compile(r"(?<=/t/)[^/?#]+")
+_CLOSING = "\"'`)]>.,:;"
+
+
+def login_length(address: str) -> int:
+    """How much of what follows :// is a user and password, with the @ that ends them."""
+    authority = re.split(r"[/?#]", address, maxsplit=1)[0]
+    host, last = authority.rpartition("@")[2], address.rfind("@") + 1
+    # A password with a bare / ? or # leaves no host in the host's place. Other URLs have an @ in
+    # their path by right: a git revision, or a view of a feed.
+    is_split = not _HOST.fullmatch(host) or (
+        host and "." not in host and _DOTTED_HOST.match(address, last)
+    )
+    return last if is_split else len(authority) - len(host)
+
+
+def _hide_logins(word: str) -> str:
+    bare, *addresses = _URL_START.split(word)
+    login, at, host = bare.rpartition("@")
+    # With no scheme, only USER:PASSWORD@ can be told from a mail address or an image's digest.
+    if ":" in login and ":\\" not in login and not host.startswith("sha256:"):
+        opening = len(login) - len(login.lstrip("\"'`(["))
+        bare = f"{login[:opening]}{_HIDDEN}{at}{host}"
+    for number, address in enumerate(addresses):
+        if length := login_length(address):
+            address = f"{_HIDDEN}@{address[length:]}"
+        is_local = address.startswith("/")
+        addresses[number] = address if is_local else _CONDA_TOKEN.sub(_HIDDEN, address)
+    return bare + "".join(addresses)
+
+
+def _hide_query(word: str) -> str:
+    start, _, rest = word.partition("?")
+    query, mark, fragment = rest.partition("#")
+    if not query or ("://" not in start and "=" not in query):
+        return word
+    fields = (field.partition("=") for field in query.split("&"))
+    # A base64 token with no name ends in = too.
+    hidden = (f"{name}={_HIDDEN}" if value.strip("=") else _HIDDEN for name, _, value in fields)
+    return f"{start}?{'&'.join(hidden)}{mark}{fragment}"
+
+
+def _redact_word(found: re.Match[str]) -> str:
+    word = found[0].rstrip(_CLOSING)
+    return _hide_query(_hide_logins(word)) + found[0][len(word) :]
 
 
 def redact(text: str) -> str:
-    """Hide credentials in any URL that the text holds."""
-    for pattern, replacement in _CREDENTIALS:
-        text = pattern.sub(replacement, text)
-    return text
+    """Hide the user, password, conda token and query values of any URL that the text holds."""
+    return _SUSPECT_WORD.sub(_redact_word, text)
+
+
+def shorten(text: str, width: int = 80) -> str:
+    """The one way to cut outside text: half of a URL no longer shows which part is secret."""
+    text = redact(text)
+    return text if len(text) <= width else f"{text[: width - 3]}..."
 
 
 class EnvforgeError(Exception):

@@ -1,0 +1,55 @@
+"""A URL that may hold credentials, and cannot print them."""
+
+import re
+from dataclasses import dataclass
+from urllib.parse import unquote, urlsplit
+
+from provisioner.errors import login_length
+
+Origin = tuple[str, str | None, int | None]
+
+
+@dataclass(frozen=True, repr=False)
+class Url:
+    """As text it has no user, password, conda token or query, so it is safe in any file."""
+
+    _whole: str
+
+    def __post_init__(self) -> None:
+        """Raises ValueError, whose text may quote a password, unless the parts can be told."""
+        parts = urlsplit(self._whole)
+        _ = parts.port
+        login = len(parts.netloc) - len(parts.netloc.rpartition("@")[2])
+        if not parts.scheme or not (parts.hostname or parts.scheme == "file"):
+            raise ValueError("it has no scheme or no host")
+        if login_length(parts.geturl().partition("://")[2]) != login:
+            raise ValueError("its password is not percent-encoded")
+
+    def __str__(self) -> str:
+        parts = urlsplit(self._whole)
+        path = re.sub(r"/t/[^/]+", "", parts.path) if parts.netloc else parts.path
+        host = parts.netloc.rpartition("@")[2]
+        return parts._replace(netloc=host, path=path, query="", fragment="").geturl()
+
+    def __repr__(self) -> str:
+        return f"Url({str(self)!r})"
+
+    def __truediv__(self, below: str) -> "Url":
+        parts = urlsplit(self._whole)
+        return Url(parts._replace(path=f"{parts.path.rstrip('/')}/{below}").geturl())
+
+    @property
+    def origin(self) -> Origin:
+        parts = urlsplit(self._whole)
+        return parts.scheme, parts.hostname, parts.port
+
+    @property
+    def login(self) -> tuple[str, str] | None:
+        parts = urlsplit(self._whole)
+        return (unquote(parts.username), unquote(parts.password or "")) if parts.username else None
+
+    def reveal(self, *, with_login: bool = True) -> str:
+        """For a request, or for the variables of a tool that makes one."""
+        parts = urlsplit(self._whole)
+        host = parts.netloc.rpartition("@")[2]
+        return self._whole if with_login else parts._replace(netloc=host).geturl()
