@@ -77,7 +77,9 @@ def _link(prefix: str, unpacked: str, packages: list[dict[str, Any]]) -> None:
             index, size=package["size"], sha256=package["sha256"], md5=package["md5"] or "0" * 32
         )
         # Given a sha256, rattler uses only a folder that it unpacked itself. Ours are checked.
-        record.sha256 = None
+        # One that is in place keeps its own, or rattler would remove it and link it again.
+        if not Path(prefix, "conda-meta", package["folder"] + ".json").exists():
+            record.sha256 = None
         if package["depends"]:  # channels correct these after a package is built
             record.depends = package["depends"]
         channel = package["channel_url"] or _channel_url(package["channel"])

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from provisioner.install import links
 from tests.conftest import COMMAND, envforge_process, execute
 
 SIGNALLED_AFTER = """
@@ -166,3 +167,17 @@ def test_odd_paths(envforge, stack, monkeypatch, folder):
     script = '. "$1/bin/activate"; tf'
     prefix = Path(folder, "env").resolve()
     assert execute("sh", "-c", script, "sh", prefix).stdout == f"{prefix}\n"
+
+
+def test_linking_cuda_leaves_the_python_in_place_that_wheels_are_using(
+    envforge, stack, monkeypatch
+):
+    link, seen = links.link_conda, []
+
+    def link_and_look(prefix, *arguments):
+        link(prefix, *arguments)
+        seen.append(prefix.interpreter.lstat().st_ctime_ns)
+
+    monkeypatch.setattr(links, "link_conda", link_and_look)
+    assert envforge(*stack.create()).exit_code == 0
+    assert seen == [seen[0]] * 2
