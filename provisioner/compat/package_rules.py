@@ -60,7 +60,7 @@ def package_rules(matrix: Matrix, choice: Choice, request: Request) -> PackageRu
         cuda=cuda,
         user=(*wanted, *additions),
         constraints=(framework, *release.caps, *cuda, *companions),
-        excluded=(*sorted(rivals), *release.provides),
+        excluded=(*sorted(rivals), *release.provides, *(s.name for s in request.sources if s.name)),
         notes=tuple(notes),
     )
 

@@ -8,6 +8,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
 
+from provisioner.compat.sources import Source
 from provisioner.errors import InputError
 from provisioner.system.platforms import LINUX_64, Platform
 
@@ -39,6 +40,7 @@ class Request:
     requirements: tuple[Requirement, ...] = ()  # must hold
     preferred: tuple[Requirement, ...] = ()  # a name, or a pin that is kept where it fits
     conda_packages: tuple[Requirement, ...] = ()
+    sources: tuple[Source, ...] = ()  # projects from folders and git
     as_of: datetime.date | None = None
     allow_unsupported: bool = False
     memory_growth: bool = True

@@ -1,8 +1,11 @@
 """Lock format 2: the tables of format 1, with notes as values, and projects."""
 
+from dataclasses import replace
 from typing import Any
 
 from provisioner.compat.plan import Note, NoteKind, Plan
+from provisioner.compat.request import Request
+from provisioner.compat.sources import Source
 from provisioner.lockfile import format_1
 from provisioner.lockfile.format_1 import WORD, sorted_fields
 from provisioner.lockfile.lock import Lock, Project
@@ -11,17 +14,20 @@ from provisioner.lockfile.table import Table
 _NOTE_KINDS = {kind.name.lower().replace("_", "-"): kind for kind in NoteKind}
 _KIND_NAMES = {kind: name for name, kind in _NOTE_KINDS.items()}
 _LINE = r"[^\x00-\x1f]"
+_LOCATION = rf"git\+(https?|ssh|git)://{_LINE}+|(git\+file:|(?!git\+))(?!/){_LINE}+"
 
 
 def is_needed_for(lock: Lock) -> bool:
     """Whether its build depends on something that format 1 cannot hold."""
-    return bool(lock.projects)
+    return bool(lock.projects or lock.request.sources)
 
 
 def to_table(lock: Lock) -> dict[str, Any]:
     shared = format_1.to_table(lock)
     plan = {key: each for key, each in shared["plan"].items() if key not in ("reasons", "warnings")}
+    sources = [_source_fields(each) for each in lock.request.sources]
     changed = {
+        "request": sorted_fields(**shared["request"], sources=sources),
         "plan": sorted_fields(**plan, notes=[_note_fields(note) for note in lock.plan.notes]),
         "notes": [_note_fields(note) for note in lock.notes],
         "projects": [
@@ -35,14 +41,21 @@ def _note_fields(note: Note) -> dict[str, Any]:
     return sorted_fields(kind=_KIND_NAMES[note.kind], text=note.text, package=note.package)
 
 
+def _source_fields(source: Source) -> dict[str, Any]:
+    return sorted_fields(
+        location=source.location,
+        revision=source.revision,
+        subdirectory=source.subdirectory,
+        extras=source.extras,
+    )
+
+
 def _project_fields(project: Project) -> dict[str, Any]:
     return sorted_fields(
         name=project.name,
         version=project.version,
-        extras=project.extras,
-        location=project.location,
+        source=_source_fields(project.source),
         commit=project.commit,
-        subdirectory=project.subdirectory,
         requires=project.requires,
     )
 
@@ -54,7 +67,7 @@ def from_table(fields: dict[str, Any]) -> Lock:
 
 def _lock(table: Table) -> Lock:
     return Lock(
-        request=table.table("request", format_1.read_request),
+        request=table.table("request", _request),
         plan=table.table("plan", _plan),
         runtime=table.table("runtime", format_1.read_runtime),
         conda=table.tables("conda", format_1.read_conda_package),
@@ -62,6 +75,10 @@ def _lock(table: Table) -> Lock:
         projects=table.tables("projects", _project),
         notes=table.tables("notes", _note),
     )
+
+
+def _request(table: Table) -> Request:
+    return replace(format_1.read_request(table), sources=table.tables("sources", _source))
 
 
 def _plan(table: Table) -> Plan:
@@ -76,13 +93,21 @@ def _note(table: Table) -> Note:
     )
 
 
+def _source(table: Table) -> Source:
+    return Source(
+        location=table.text("location", _LOCATION),
+        revision=table.text("revision", rf"(?!-){_LINE}*"),
+        subdirectory=table.text("subdirectory", rf"(?!/|(.*/)?\.\.(/|$)){_LINE}*"),
+        extras=table.texts("extras", WORD),
+    )
+
+
 def _project(table: Table) -> Project:
+    source = table.table("source", _source)
     return Project(
         name=table.text("name", WORD),
         version=table.text("version", WORD),
-        extras=table.texts("extras", WORD),
-        location=table.text("location", rf"(?![-/]){_LINE}+"),
-        commit=table.optional_text("commit", "[0-9a-f]{40}|[0-9a-f]{64}"),
-        subdirectory=table.text("subdirectory", rf"(?!/|(.*/)?\.\.(/|$)){_LINE}*"),
+        source=source,
+        commit=table.text("commit", "[0-9a-f]{40}|[0-9a-f]{64}") if source.is_git else None,
         requires=table.texts("requires", f"{_LINE}+"),
     )

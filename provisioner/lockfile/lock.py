@@ -9,6 +9,7 @@ from packaging.version import Version
 from provisioner.compat.plan import Note, Plan
 from provisioner.compat.request import Request
 from provisioner.compat.requirements import Rule
+from provisioner.compat.sources import Source
 
 CHANNEL = "conda-forge"
 
@@ -64,10 +65,8 @@ class Project:
 
     name: str
     version: str
-    extras: tuple[str, ...] = ()
-    location: str  # a relative path, or a repository's URL without credentials
+    source: Source
     commit: str | None = None  # None for a folder, which is installed editable
-    subdirectory: str = ""
     requires: tuple[str, ...] = ()  # what it required when it was locked
 
 

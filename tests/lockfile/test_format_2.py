@@ -12,8 +12,8 @@ SAMPLE = SAMPLE_LOCK.with_name("format-2.lock")
 
 def test_the_sample_opens_whole():
     lock = lock_file.read(SAMPLE)
-    assert [(each.name, each.location, each.commit) for each in lock.projects] == [
-        ("layers", "https://example.org/lab/layers.git", "ab" * 20),
+    assert [(each.name, each.source.location, each.commit) for each in lock.projects] == [
+        ("layers", "git+https://example.org/lab/layers.git", "ab" * 20),
         ("trainer", ".", None),
     ]
     assert lock_file.dumps(lock) == SAMPLE.read_text()
@@ -44,7 +44,7 @@ def test_a_lock_cut_short_anywhere_is_refused():
     ("old", "new"),
     [
         ('location = "."', 'location = "/home/me"'),
-        ('location = "https', 'location = "--option=https'),
+        ('location = "git+https', 'location = "git+ext'),
         ('commit = "ab', 'commit = "main'),
         ('subdirectory = ""', 'subdirectory = "a/../.."'),
         ('kind = "moved"', 'kind = "novel"'),
