@@ -67,7 +67,7 @@ def read_line(line: str, where: str, include: Include) -> Part:
         return conda_entry(line, where)
     if row := _TABLE_ROW.fullmatch(line):
         if row[3] and re.search(r"[/\\]", row[3]):  # pip list's column for editable installs
-            return elsewhere(row[1], where)
+            return elsewhere(row[1], where, None)
         return installed_entry(row[1], row[2], where, row[3])
     entry = Entry(requirement=parse_requirement(line, f"{where}: "), where=where)
     return Listing(
@@ -75,9 +75,10 @@ def read_line(line: str, where: str, include: Include) -> Part:
     )
 
 
-def elsewhere(name: str, where: str) -> LeftOut:
+def elsewhere(name: str, where: str, location: str | None) -> LeftOut:
+    """`location` is the line as pip would take it."""
     reason = "it comes from a URL or a folder; install it afterwards with the environment's pip"
-    return LeftOut(name, reason, True, where=where)
+    return LeftOut(name, reason, True, where=where, location=location)
 
 
 def _from_location(line: str, where: str) -> Part:
@@ -85,4 +86,4 @@ def _from_location(line: str, where: str) -> Part:
     if wheel := re.search(r"/(tensorflow(?:_gpu|_cpu)?)-(\d[\d.]*)-[^/]*\.whl", line):
         return installed_entry(wheel[1], wheel[2], where)
     name = re.search(rf"#egg=({_NAME})|^({_NAME})(?:\[.*\])?\s*@", line)
-    return elsewhere(name[1] or name[2] if name else "a package", where)
+    return elsewhere(name[1] or name[2] if name else "a package", where, line)

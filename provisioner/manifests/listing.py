@@ -1,7 +1,8 @@
 """A list of packages, whatever it was read from."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from packaging.requirements import Requirement
 
@@ -34,6 +35,9 @@ class LeftOut:
     is_loss: bool = False  # the user may miss it
     version: str | None = None  # only this version is left out, not the package
     where: str | None = None  # for a line that its name alone would not identify
+    # A path or URL in pip's notation, and its list's folder. `projects` takes those that it can.
+    location: str | None = field(default=None, repr=False)
+    folder: Path | None = None
 
     def label(self, *, cited: bool) -> str:
         pinned = f"{self.name}=={self.version}" if self.version else self.name
@@ -58,7 +62,16 @@ class Listing:
         )
 
     def as_constraints(self) -> "Listing":
-        return replace(self, entries=tuple(replace(e, is_constraint=True) for e in self.entries))
+        return replace(
+            self,
+            entries=tuple(replace(e, is_constraint=True) for e in self.entries),
+            left_out=tuple(replace(each, location=None) for each in self.left_out),
+        )
+
+    def within(self, folder: Path) -> "Listing":
+        """Says what its relative paths start from."""
+        placed = (replace(e, folder=e.folder or folder) if e.location else e for e in self.left_out)
+        return replace(self, left_out=tuple(placed))
 
     def as_snapshot(self) -> "Listing":
         return replace(self, entries=tuple(replace(e, is_snapshot=True) for e in self.entries))

@@ -80,7 +80,7 @@ def read_manifest(path: Path) -> Listing:
             return read(path.parent / name.replace("\\", "/"), line, (*parents, path.resolve()))
 
         reader = next(each for each in READERS if each.detect(text))
-        listing = reader.read(text, path.name, include)
+        listing = reader.read(text, path.name, include).within(path.parent)
         if len(listing.entries) > ENTRY_LIMIT:
             raise unreadable(
                 path.name, f"it lists more than {ENTRY_LIMIT} packages.", _KNOWN_FORMATS

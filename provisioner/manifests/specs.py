@@ -1,6 +1,8 @@
 """One package's line, in pip's, conda's or Poetry's notation."""
 
 import re
+from collections.abc import Mapping
+from typing import Any
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -51,6 +53,18 @@ def conda_entry(text: str, where: str) -> Entry:
     except InputError:
         raise unreadable(where, f"the version in {text[:80]!r} is not understood.") from None
     return Entry(requirement=requirement, where=where, from_conda=True)
+
+
+def table_location(name: str, details: Mapping[str, Any]) -> str | None:
+    """A git or path entry as Pipfile and Poetry write it, in pip's notation."""
+    extras = f"[{','.join(details['extras'])}]" if details.get("extras") else ""
+    if details.get("optional") or not {"git", "path"} & details.keys():
+        return None
+    if "path" in details:
+        return f"-e {details['path']}{extras}"
+    revision = next((f"@{details[k]}" for k in ("ref", "rev", "tag", "branch") if k in details), "")
+    inside = f"#subdirectory={details['subdirectory']}" if details.get("subdirectory") else ""
+    return f"{name}{extras} @ git+{details['git'].removeprefix('git+')}{revision}{inside}"
 
 
 def table_specifier(text: str) -> str:

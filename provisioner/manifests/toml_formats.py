@@ -8,7 +8,7 @@ import tomli
 from provisioner.compat.requirements import parse_requirement
 from provisioner.manifests.line_formats import Include, elsewhere
 from provisioner.manifests.listing import Entry, LeftOut, Listing, Part, unreadable
-from provisioner.manifests.specs import table_specifier
+from provisioner.manifests.specs import table_location, table_specifier
 
 _OPTIONAL = "it is an optional or development package; add it with --with"
 _MARKER_KEYS = ("sys_platform", "platform_system", "platform_machine", "os_name", "python_version")
@@ -28,7 +28,7 @@ class _Reader:
     def add(self, text: str, word: str) -> None:
         where = self.where(word)
         if located := re.match(r"([\w.-]+)(\[.*\])?\s*@", text):
-            self.parts.append(elsewhere(located[1], where))
+            self.parts.append(elsewhere(located[1], where, text))
         else:
             self.parts.append(Entry(requirement=parse_requirement(text, f"{where}: "), where=where))
 
@@ -43,7 +43,7 @@ class _Reader:
 
     def _add_choice(self, name: str, details: dict[str, Any]) -> None:
         if {"git", "path", "file", "url"} & details.keys():
-            self.parts.append(elsewhere(name, self.where(name)))
+            self.parts.append(elsewhere(name, self.where(name), table_location(name, details)))
             return
         if details.get("optional"):
             self.skip([name])
