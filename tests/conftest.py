@@ -20,6 +20,7 @@ from tests.packages import PYTHON, TENSORFLOW, TinyStack, wheel
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "tests" / "samples"
 SAMPLE_LOCK = SAMPLES / "format-1.lock"
+CACHE = Path("cache/envforge-v2")  # from a test's working folder
 COMMAND = [sys.executable, "-m", "provisioner"]
 
 # A shell starts background jobs with Ctrl-C ignored, which the tested commands would inherit.

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from provisioner.system.files import sha256_of, write_atomically
+from provisioner.system.files import files_under, sha256_of, write_atomically
 from provisioner.system.machine import usable_cores
 
 _RECORD, _LAST_LINK = "seal.json", "last-link"
@@ -64,6 +64,19 @@ def write_record(entry: Path, known: Mapping[str, str]) -> None:
                 )
     (entry / _RECORD).write_text(json.dumps({"files": sorted(files), "symlinks": symlinks}))
     (entry / _LAST_LINK).touch()
+
+
+def recorded_paths(entry: Path) -> list[Path]:
+    """The entry's files that its record lists, and last the record. Empty without one."""
+    try:
+        record = json.loads((entry / _RECORD).read_bytes())
+        listed = {
+            f"tree/{name}" for name in (*(f[0] for f in record["files"]), *record["symlinks"])
+        }
+    except (OSError, ValueError, LookupError, TypeError):
+        return []
+    present = [name for name in files_under(entry) if name in listed or name == _LAST_LINK]
+    return [entry / name for name in (*present, _RECORD)]
 
 
 def _all_match(digests: dict[str, str]) -> bool:

@@ -17,6 +17,7 @@ from provisioner.progress import Progress
 from provisioner.store import conda_archive, sdists
 from provisioner.store.cache import Cache
 from provisioner.store.entry import Entry, open_if_intact
+from provisioner.store.first_cache import whole_wheel
 from provisioner.store.programs import pinned_programs
 from provisioner.system import mutexes, processes
 from provisioner.system.files import sha256_of, write_atomically
@@ -52,7 +53,7 @@ class Store:
         return open_if_intact(self.cache.store / key, rehash=rehash)
 
     def has_archive(self, package: Package) -> bool:
-        return self.cache.archive_path(package).exists()
+        return self.cache.has_archive(package)
 
     def needs_download(self, package: Package, python: Version) -> bool:
         is_built = isinstance(package, PypiPackage) and self.built_wheel(package, python)
@@ -85,11 +86,10 @@ class Store:
         return self.cache.built / f"{sdist.sha256}-py{python}-{host_platform()}"
 
     def built_wheel(self, package: PypiPackage, python: Version) -> Path | None:
+        if not package.is_sdist:
+            return None
         folder = self._built_folder(package, python)
-        wheel = next(folder.glob("*.whl"), None) if package.is_sdist else None
-        recorded = folder / "sha256"
-        whole = wheel and recorded.exists() and recorded.read_text() == sha256_of(wheel)
-        return wheel if whole else None
+        return whole_wheel(folder) or whole_wheel(self.cache.first.built / folder.name)
 
     def keep_built(self, sdist: PypiPackage, python: Version, make: Callable[[Path], Path]) -> Path:
         """The sdist's wheel. If there is none yet, `make` puts it in the given folder."""

@@ -1,8 +1,12 @@
 """File operations that several stages need done the same way."""
 
+import contextlib
 import hashlib
 import os
+import shutil
+import sys
 import uuid
+from collections.abc import Iterator
 from pathlib import Path
 
 
@@ -19,6 +23,40 @@ def write_atomically(path: Path, content: str | bytes) -> None:
     finally:
         if os.path.lexists(draft):
             draft.unlink()
+
+
+def files_under(folder: Path, inside: str = "") -> Iterator[str]:
+    """Everything but folders, by relative path with forward slashes. No link is followed."""
+    with os.scandir(folder / inside) as found:
+        entries = list(found)
+    for entry in entries:
+        if entry.is_dir(follow_symlinks=False):
+            yield from files_under(folder, f"{inside}{entry.name}/")
+        else:
+            yield inside + entry.name
+
+
+def remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink()
+
+
+def remove_empty_folders(folder: Path) -> None:
+    """Those inside it."""
+    for parent, names, _ in os.walk(folder, topdown=False):
+        for name in names:
+            with contextlib.suppress(OSError):
+                os.rmdir(os.path.join(parent, name))
+
+
+def copy_owner(model: os.stat_result, path: Path) -> None:
+    """As far as this user may: only root gives files away, and others only to their own groups."""
+    if sys.platform != "win32":
+        for owner, group in ((-1, model.st_gid), (model.st_uid, -1)):
+            with contextlib.suppress(OSError):
+                os.lchown(path, owner, group)
 
 
 def sha256_of(path: Path | str) -> str:

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from provisioner.install import links
-from tests.conftest import COMMAND, envforge_process, execute
+from tests.conftest import CACHE, COMMAND, envforge_process, execute
 
 SIGNALLED_AFTER = """
 import os, pkgutil, sys, time
@@ -58,7 +58,7 @@ def assert_stopped_then_recovers(envforge, stack, number, exit_code, stdout):
         assert not Path("env").exists()
     assert envforge(*stack.create()).json["built"]
     stack.assert_whole("env")
-    assert os.listdir("cache/work") == []
+    assert os.listdir(CACHE / "work") == []
     assert sorted(os.listdir()) == ["cache", "env", "home", "tiny.lock"]
 
 
@@ -77,7 +77,7 @@ def test_stopped_while_downloading_it_resumes(envforge, stack, number):
     stack.mirror.faults[stack.cuda] = ["stalled"]
     process = start(*stack.create())
     deadline = time.monotonic() + 60
-    while not any(part.stat().st_size for part in Path("cache").glob("archives/*/cudnn*.part")):
+    while not any(part.stat().st_size for part in CACHE.glob("archives/*/cudnn*.part")):
         assert time.monotonic() < deadline
         time.sleep(0.02)
     process.send_signal(number)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.conftest import CACHE
 from tests.packages import SITE
 
 SHARED_FILES = ["lib/big.bin", f"{SITE}/tensorflow/__init__.py"]
@@ -44,8 +45,8 @@ def test_an_edit_of_the_same_size_reaches_no_new_environment(envforge, stack, na
 
 def test_a_damaged_download_is_fetched_again(envforge, stack):
     envforge(*stack.create("one"))
-    shutil.rmtree("cache/store-v1")
-    edit_in_place(next(Path("cache/archives").glob(f"*/{stack.cuda}")))
+    shutil.rmtree(CACHE / "store")
+    edit_in_place(next(CACHE.glob(f"archives/*/{stack.cuda}")))
     envforge(*stack.create("two"))
     stack.assert_whole("two")
     assert stack.mirror.downloads_of(stack.cuda) == [None, None]
@@ -54,7 +55,7 @@ def test_a_damaged_download_is_fetched_again(envforge, stack):
 def test_verify_finds_and_discards_damage(envforge, stack):
     envforge(*stack.create())
     assert envforge("cache", "verify", "--json").json == {"schema": 1, "checked": 6, "damaged": []}
-    edit_in_place(next(Path("cache/archives").glob(f"*/{stack.tensorflow}")))
+    edit_in_place(next(CACHE.glob(f"archives/*/{stack.tensorflow}")))
     edit_in_place("env/lib/big.bin")
     result = envforge("cache", "verify", "--json")
     assert result.exit_code == 1

@@ -1,6 +1,7 @@
 """envforge cache info, verify and clean."""
 
 from dataclasses import asdict
+from pathlib import Path
 
 import typer
 
@@ -19,17 +20,19 @@ def info(as_json: options.Json = False) -> None:
 
     Example: envforge cache info
     """
-    from provisioner.store.cache import Cache
-    from provisioner.system.locations import cache_root
+    from provisioner.store import upkeep
+    from provisioner.system.locations import cache_location
 
-    usage = Cache(cache_root()).measure()
+    usage, unproven = upkeep.measure()
     if as_json:
-        output.emit_json({"path": str(cache_root()), **asdict(usage)})
+        fields = {"path": str(cache_location()), **asdict(usage)}
+        output.emit_json({**fields, "unproven": list(map(str, unproven))})
         return
-    output.line(str(cache_root()))
+    output.line(str(cache_location()))
     output.line(f"  {usage.downloads} downloads and {usage.unpacked} unpacked packages")
     shared = format_size(usage.size - usage.freeable)
     output.line(f"  {format_size(usage.size)}, of which {shared} is shared with environments")
+    _show_unproven(unproven)
 
 
 @cache.command()
@@ -38,10 +41,9 @@ def verify(as_json: options.Json = False) -> None:
 
     Example: envforge cache verify
     """
-    from provisioner.store.cache import Cache
-    from provisioner.system.locations import cache_root
+    from provisioner.store import upkeep
 
-    checked, damaged = Cache(cache_root()).verify()
+    checked, damaged = upkeep.verify()
     if as_json:
         output.emit_json({"checked": checked, "damaged": damaged})
     else:
@@ -60,11 +62,21 @@ def clean(as_json: options.Json = False) -> None:
 
     Example: envforge cache clean
     """
-    from provisioner.store.cache import Cache
-    from provisioner.system.locations import cache_root
+    from provisioner.store import upkeep
 
-    freed = Cache(cache_root()).clean()
+    freed, unproven = upkeep.clean()
     if as_json:
-        output.emit_json({"freed": freed})
+        output.emit_json({"freed": freed, "unproven": list(map(str, unproven))})
     else:
         output.line(f"Freed {format_size(freed)}.")
+        _show_unproven(unproven)
+
+
+def _show_unproven(paths: list[Path]) -> None:
+    if paths:
+        output.paragraph(
+            "envforge 0.1.0 may have left these, but no record says so. "
+            "They are no longer used: delete those that are not yours:"
+        )
+    for path in paths:
+        output.line(f"  {output.typed_path(path)}")
