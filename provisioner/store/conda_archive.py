@@ -16,6 +16,7 @@ from provisioner.system.machine import usable_cores
 
 _CHUNK = 1 << 20
 _MOST_THREADS = 16  # each holds several decoded blocks in memory
+_STALL_SECONDS = 60.0
 
 
 class _UnsafeError(ValueError):
@@ -32,6 +33,8 @@ def unpack(archive: Path, tree: Path, stop: threading.Event, lbzip2: Path | None
                 for member in tar:
                     _extract(tar, member, tree, symlinks, stop)
         _make_symlinks(tree, symlinks)
+    except processes.StalledError:
+        unpack(archive, tree, stop)  # the standard library is only slower
     except _UnsafeError as error:
         message = f"{archive.name} tries to write outside its folder: {error}"
         raise EnvforgeError("unsafe-archive", message, ["do not trust this lock"]) from None
@@ -66,7 +69,9 @@ def _tar_streams(archive: Path, lbzip2: Path | None) -> Iterator[Any]:
 def _open_bzip2(archive: Path, lbzip2: Path | None) -> contextlib.AbstractContextManager[Any]:
     if lbzip2:
         threads = min(usable_cores(), _MOST_THREADS)
-        return processes.output_of([lbzip2, f"-dcn{threads}", "--", archive])
+        return processes.output_of(
+            [lbzip2, f"-dcn{threads}", "--", archive], idle_timeout=_STALL_SECONDS
+        )
     import bz2
 
     return bz2.open(archive)

@@ -1,8 +1,10 @@
 """Starts every child process: argument lists only, and none outlives its use."""
 
 import contextlib
+import io
 import os
 import queue
+import selectors
 import shutil
 import signal
 import subprocess
@@ -51,10 +53,10 @@ class Finished:
 
 def keep_log(name: str, output: str) -> list[str]:
     """Save a failed step's output, and return the hint that points to it."""
-    log = cache_root() / "logs" / f"{name}-{uuid.uuid4().hex[:8]}.log"
     try:
+        log = cache_root() / "logs" / f"{name}-{uuid.uuid4().hex[:8]}.log"
         write_atomically(log, redact(output))
-    except OSError:
+    except (OSError, EnvforgeError):
         return []
     return [f"the full output is in {log}"]
 
@@ -87,9 +89,25 @@ def run(
     )
 
 
+class StalledError(Exception):
+    """A filter neither wrote nor ended in time."""
+
+
+class _TimedPipe(io.RawIOBase):
+    def __init__(self, pipe: IO[bytes], idle_timeout: float) -> None:
+        self._pipe, self._idle_timeout = pipe, idle_timeout
+        self._selector = selectors.PollSelector()
+        self._selector.register(pipe, selectors.EVENT_READ)
+
+    def read(self, size: int = -1) -> bytes:
+        if not self._selector.select(self._idle_timeout):
+            raise StalledError
+        return os.read(self._pipe.fileno(), size)
+
+
 @contextlib.contextmanager
-def output_of(command: Command) -> Iterator[IO[bytes]]:
-    """A filter's output. It ends with its reader, and raises ValueError if it had failed."""
+def output_of(command: Command, *, idle_timeout: float) -> Iterator[io.RawIOBase]:
+    """A filter's output, on POSIX. It ends with its reader, and raises ValueError if it failed."""
     with subprocess.Popen(
         command,
         stdin=subprocess.DEVNULL,
@@ -105,11 +123,13 @@ def output_of(command: Command) -> Iterator[IO[bytes]]:
                 fcntl.fcntl(process.stdout, fcntl.F_SETPIPE_SZ, 1 << 20)
         _running.add(process)
         try:
-            yield process.stdout
-            while process.stdout.read(1 << 20):
+            yield (output := _TimedPipe(process.stdout, idle_timeout))
+            while output.read(1 << 20):
                 pass
-            if status := process.wait():
+            if status := process.wait(idle_timeout):
                 raise ValueError(f"{Path(command[0]).name} ended with status {status}")
+        except subprocess.TimeoutExpired:
+            raise StalledError from None
         finally:
             process.kill()
             _running.discard(process)

@@ -79,6 +79,16 @@ def test_a_decompressor_s_failure_counts_even_after_a_whole_tar(tmp_path, lbzip2
     assert (tmp_path / "tree/file").read_bytes() == b"data"
 
 
+@pytest.mark.parametrize("stall", ["", 'bzip2 -dc "$3"; exec >&-'], ids=["silent", "never ends"])
+def test_a_decompressor_that_stalls_is_done_without(tmp_path, lbzip2, monkeypatch, stall):
+    monkeypatch.setattr(conda_archive, "_STALL_SECONDS", 0.2, raising=False)
+    archive, program = tmp_path / "a.tar.bz2", lbzip2(0)
+    archive.write_bytes(bzip2(tar_of({"file": b"data"})))
+    program.write_text(f"#!/bin/sh\n{stall}\nsleep 5\nexit 1\n")
+    conda_archive.unpack(archive, tmp_path / "tree", threading.Event(), program)
+    assert (tmp_path / "tree/file").read_bytes() == b"data"
+
+
 def test_a_mirror_without_lbzip2_still_builds(envforge, stack, monkeypatch):
     monkeypatch.setattr("provisioner.store.store._WORTH_ALL_CORES", 0)
     assert envforge(*stack.create()).exit_code == 0
