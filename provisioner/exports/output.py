@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from provisioner.errors import InputError
-from provisioner.system.files import write_atomically
+from provisioner.system.destinations import has_content, write_destination
 
 RECORD = ".envforge-written.json"
 
@@ -31,7 +31,7 @@ def write_files(
     edited = [
         name
         for name in (*files, *stale)
-        if (folder / name).is_file()
+        if has_content(folder / name)
         and _digest((folder / name).read_bytes())
         not in (record.get(name), _digest(files.get(name, "").encode()))
     ]
@@ -43,10 +43,10 @@ def write_files(
             ["choose another place with -o, or overwrite with --force"],
         )
     for name, text in files.items():
-        write_atomically(folder / name, text)
+        write_destination(folder / name, text)
         record[name] = _digest(text.encode())
     for name in stale:
         (folder / name).unlink(missing_ok=True)
         del record[name]
     content = json.dumps({"format": 1, "files": record}, indent=1, sort_keys=True)
-    write_atomically(folder / RECORD, content + "\n")
+    write_destination(folder / RECORD, content + "\n")

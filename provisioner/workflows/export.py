@@ -1,6 +1,6 @@
 """export and dockerfile."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from provisioner.compat.matrix_files import load_matrix
@@ -10,6 +10,7 @@ from provisioner.errors import NothingFitsError
 from provisioner.exports import build_context
 from provisioner.exports.formats import Export, ExportOptions, Job, format_for
 from provisioner.exports.output import write_files
+from provisioner.system.destinations import is_stream, write_destination
 from provisioner.workflows.recipe import Recipe, obtain_lock
 from provisioner.workflows.session import Session
 
@@ -51,6 +52,15 @@ def export(recipe: Recipe, options: ExportOptions, session: Session) -> Exported
                     path=path,
                 )
             )
+    if not chosen.is_folder and is_stream(path):
+        write_destination(path, made.files[path.name])
+        unwritten = [
+            f"{name} was not written, since {path} is no plain file. Export to a file to get it."
+            for name in made.files
+            if name != path.name
+        ]
+        made = replace(made, notes=(*made.notes, *unwritten))
+        return Exported(recipe.plan, notes, path, [path], made)
     folder = path if chosen.is_folder else path.parent
     outdated = build_context.LAYER_FILES if chosen.is_folder else ()
     write_files(folder, made.files, force=options.force, outdated=outdated)

@@ -10,13 +10,15 @@ from provisioner.lockfile.lock import Layer, Lock
 from provisioner.network.client import NotFoundError
 from provisioner.store import pack
 from provisioner.store.programs import pinned_programs
+from provisioner.system.destinations import has_content
 from provisioner.system.machine import host_platform
 from provisioner.workflows.recipe import Recipe, obtain_lock
 from provisioner.workflows.session import Session
 
 
-def write_pack(recipe: Recipe, path: Path, session: Session) -> Lock:
-    if path.exists() and not pack.is_pack(path):
+def write_pack(recipe: Recipe, path: Path, session: Session) -> tuple[Lock, int]:
+    """The lock, and the pack's size."""
+    if (has_content(path) or path.is_dir()) and not pack.is_pack(path):
         message = f"{path} exists and is not a pack."
         raise InputError("output-exists", message, ["choose another file with -o"])
     progress = session.progress
@@ -35,5 +37,4 @@ def write_pack(recipe: Recipe, path: Path, session: Session) -> Lock:
         layer = [package for package in lock.conda if package.layer is Layer.PYTHON]
         interpreter = functools.cache(lambda: temporary_python(store, store.scratch, python, layer))
         wheels = {each: store.wheel(each, python, interpreter, progress) for each in sdists}
-        pack.write(path, lock, archives, wheels, progress)
-    return lock
+        return lock, pack.write(path, lock, archives, wheels, progress)

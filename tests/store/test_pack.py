@@ -7,7 +7,7 @@ import pytest
 
 from provisioner.system.machine import host_platform
 from provisioner.system.platforms import LINUX_64
-from tests.conftest import ROOT
+from tests.conftest import CACHE, ROOT
 from tests.packages import zip_of
 
 SAMPLE = ROOT / "tests" / "samples" / "format-1.pack"
@@ -56,6 +56,46 @@ def test_a_damaged_pack_is_refused(envforge, stack, packed, damage):
     assert not Path("env").exists()
 
 
+@pytest.mark.parametrize("excess", ["members", "contents", "nesting", "expansion", "bzip2"])
+def test_a_pack_past_a_limit_is_refused_before_anything_is_copied(envforge, stack, packed, excess):
+    members, method = members_of(packed), zipfile.ZIP_DEFLATED
+    if excess == "members":
+        members.update((f"{number:0200}", b"") for number in range(10_000))
+    elif excess == "contents":
+        members["envforge-pack.json"] += b" " * (3 << 20)
+    elif excess == "nesting":
+        members["envforge-pack.json"] = b"[" * 100_000
+    elif excess == "expansion":
+        members[f"packages/{stack.tensorflow}"] = bytes(100 << 20)
+    else:
+        members, method = {name: data[:9999] for name, data in members.items()}, zipfile.ZIP_BZIP2
+    zip_again(packed, members, method)
+    assert envforge(*FROM_PACK).error == (2, "pack-damaged")
+    assert not list(Path("cache").rglob("archives/*"))
+
+
+def zip_again(path, members, method):
+    with zipfile.ZipFile(path, "w", method, compresslevel=1) as pack:
+        for name, data in members.items():
+            pack.writestr(name, data)
+
+
+def test_a_pack_that_was_zipped_again_still_builds(envforge, packed):
+    zip_again(packed, members_of(packed), zipfile.ZIP_DEFLATED)
+    assert envforge(*FROM_PACK).exit_code == 0
+
+
+def test_a_hash_in_a_pack_is_never_taken_for_a_path(envforge, mirror):
+    Path("mine.txt").write_text("mine")
+    members = members_of(SAMPLE)
+    contents = json.loads(members["envforge-pack.json"])
+    for wheel in contents["built"].values():
+        wheel[1] = str(Path("mine.txt").resolve())
+    Path("tf.pack").write_bytes(zip_of({**members, "envforge-pack.json": json.dumps(contents)}))
+    assert envforge(*FROM_PACK).error == (2, "pack-damaged")
+    assert Path("mine.txt").read_bytes() == b"mine"
+
+
 def test_a_newer_format_asks_for_an_upgrade(envforge, packed):
     packed.write_bytes(zip_of({**members_of(packed), "envforge-pack.json": '{"format": 2}'}))
     assert envforge(*FROM_PACK).error == (2, "lock-too-new")
@@ -73,7 +113,5 @@ def test_the_sample_of_format_1_opens_whole(envforge, mirror):
     result = envforge("create", "env", "--lock", SAMPLE, "--dry-run", "--json")
     assert result.json["plan"]["tensorflow"] == "2.15.1"
     assert "All 3 packages are in the cache" in result.stderr
-    assert [each.name for each in Path("cache").glob("built/*/*.whl")] == [
-        "old-1.0-py3-none-any.whl"
-    ]
+    assert [each.name for each in CACHE.glob("built/*/*.whl")] == ["old-1.0-py3-none-any.whl"]
     assert mirror.requests == []

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from provisioner.cli import options, views
+from provisioner.cli.destination import text_apart_from
 from provisioner.cli.progress import show_progress
 
 if TYPE_CHECKING:
@@ -64,6 +65,7 @@ def export(
         prefix=prefix,
     )
     recipe = choose_recipe(selection, lock)
-    with show_progress() as progress:
-        done = workflow.export(recipe, wanted, Session(progress))
-    views.show_export(done, as_json=as_json)
+    with text_apart_from(path, as_json):
+        with show_progress() as progress:
+            done = workflow.export(recipe, wanted, Session(progress))
+        views.show_export(done, as_json=as_json)

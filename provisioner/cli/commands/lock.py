@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from provisioner.cli import options, output, schema, views
+from provisioner.cli.destination import text_apart_from
 from provisioner.cli.progress import show_progress
 
 if TYPE_CHECKING:
@@ -27,10 +28,11 @@ def lock(
     from provisioner.workflows.lock import write_lock
     from provisioner.workflows.session import Session
 
-    with show_progress() as progress:
-        written = write_lock(selection, path, Session(progress))
-    if as_json:
-        output.emit_json({**schema.solved(written), "path": str(path.absolute())})
-    else:
-        views.show_plan(written.plan, written.notes)
-        output.line(f"\nWrote {len(written.packages)} packages to {path}")
+    with text_apart_from(path, as_json):
+        with show_progress() as progress:
+            written = write_lock(selection, path, Session(progress))
+        if as_json:
+            output.emit_json({**schema.solved(written), "path": str(path.absolute())})
+        else:
+            views.show_plan(written.plan, written.notes)
+            output.line(f"\nWrote {len(written.packages)} packages to {path}")

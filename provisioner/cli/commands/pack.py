@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from provisioner.cli import options, output, schema, views
+from provisioner.cli.destination import text_apart_from
 from provisioner.cli.progress import show_progress
 from provisioner.system.text import format_size
 
@@ -30,12 +31,12 @@ def pack(
     from provisioner.workflows.session import Session
 
     recipe = choose_recipe(selection, lock)
-    with show_progress() as progress:
-        packed = write_pack(recipe, path, Session(progress))
-    size = path.stat().st_size
-    if as_json:
-        output.emit_json({**schema.solved(packed), "path": str(path.absolute()), "size": size})
-        return
-    views.show_plan(packed.plan, packed.notes)
-    output.line(f"\nWrote {path} ({format_size(size)}). On the other machine:")
-    output.line(f"  envforge create --lock {shlex.quote(path.name)}")
+    with text_apart_from(path, as_json):
+        with show_progress() as progress:
+            packed, size = write_pack(recipe, path, Session(progress))
+        if as_json:
+            output.emit_json({**schema.solved(packed), "path": str(path.absolute()), "size": size})
+            return
+        views.show_plan(packed.plan, packed.notes)
+        output.line(f"\nWrote {path} ({format_size(size)}). On the other machine:")
+        output.line(f"  envforge create --lock {shlex.quote(path.name)}")

@@ -1,0 +1,70 @@
+"""Writes to a path that the user named, which may be a link, a pipe or a device."""
+
+import contextlib
+import os
+import stat
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+from provisioner.system.files import copy_owner
+
+_STDOUT, _STDERR = 1, 2
+
+
+def _leads_to(path: Path, descriptor: int) -> bool:
+    try:
+        return os.path.samestat(os.stat(path), os.fstat(descriptor))
+    except OSError:
+        return False
+
+
+def is_stdout(path: Path) -> bool:
+    return _leads_to(path, _STDOUT) and not os.path.samestat(os.stat(path), os.stat(os.devnull))
+
+
+def is_stream(path: Path) -> bool:
+    """Whether it is written as it is, and has no content to replace or folder to write beside."""
+    if not os.path.exists(path) or os.path.isdir(path):
+        return False
+    is_descriptor = os.path.realpath(path.parent) == os.path.realpath("/dev/fd")
+    is_standard = _leads_to(path, _STDOUT) or _leads_to(path, _STDERR)
+    return is_descriptor or is_standard or not os.path.isfile(path)
+
+
+def has_content(path: Path) -> bool:
+    """Whether writing there would take anything away."""
+    return os.path.isfile(path) and not is_stream(path) and os.path.getsize(path) > 0
+
+
+@contextlib.contextmanager
+def open_destination(path: Path) -> Iterator[BinaryIO]:
+    """A plain file appears whole or not at all, behind any links and with its earlier access."""
+    if is_stream(path):
+        # Opening /dev/stdout afresh would lose the shell's position in a file.
+        with open(os.dup(_STDOUT), "wb") if is_stdout(path) else path.open("ab") as stream:
+            yield stream
+        return
+    target = Path(os.path.realpath(path))
+    draft = target.parent / f".{uuid.uuid4().hex}.tmp"
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with draft.open("xb") as file:
+            with contextlib.suppress(FileNotFoundError):
+                copy_owner(target.stat(), draft)
+                draft.chmod(stat.S_IMODE(target.stat().st_mode))
+            yield file
+        draft.replace(target)
+    except OSError as error:
+        if error.filename not in (None, str(draft)):
+            raise
+        raise OSError(error.errno, error.strerror, str(path)) from error
+    finally:
+        if os.path.lexists(draft):
+            draft.unlink()
+
+
+def write_destination(path: Path, text: str) -> None:
+    with open_destination(path) as file:
+        file.write(text.encode(errors="surrogateescape"))
