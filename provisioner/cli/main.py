@@ -26,7 +26,7 @@ from provisioner.cli.commands import (
     verify,
 )
 from provisioner.cli.commands import run as run_command
-from provisioner.errors import EnvforgeError, InputError, explain_os_error
+from provisioner.errors import EnvforgeError, InputError, explain_os_error, shorten
 
 app = typer.Typer(
     rich_markup_mode=None,  # plain help prints several times faster
@@ -78,7 +78,7 @@ def run(arguments: list[str]) -> int:
     except typer.TyperException as problem:
         context = getattr(problem, "ctx", None)
         hint = f"see `{context.command_path if context else 'envforge'} --help`"
-        error = InputError("bad-usage", problem.format_message(), [hint])
+        error = InputError("bad-usage", shorten(problem.format_message(), 500), [hint])
     except EnvforgeError as problem:
         error = problem
     except BrokenPipeError:
@@ -89,7 +89,15 @@ def run(arguments: list[str]) -> int:
     return error.exit_code
 
 
+def _show_bug(_kind: object, error: BaseException, _frames: object) -> None:
+    """Redacted like all other output, since people paste it into reports."""
+    import traceback
+
+    output.line("".join(traceback.format_exception(error)).rstrip(), err=True)
+
+
 def main() -> None:
+    sys.excepthook = _show_bug
     gc.set_threshold(100_000)  # start-up makes many objects and no garbage
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as for Ctrl-C
     for stream in (sys.stdout, sys.stderr):

@@ -63,8 +63,16 @@ def table(rows: Sequence[Sequence[str]]) -> None:
         line("  ".join(map(str.ljust, row, widths)).rstrip())
 
 
+def _redacted(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _redacted(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_redacted(each) for each in value]
+    return redact(value) if isinstance(value, str) else value
+
+
 def emit_json(fields: Mapping[str, object]) -> None:
-    typer.echo(json.dumps({"schema": SCHEMA, **fields}, indent=2))
+    typer.echo(json.dumps(_redacted({"schema": SCHEMA, **fields}), indent=2))
 
 
 def show_error(error: EnvforgeError, *, as_json: bool) -> None:

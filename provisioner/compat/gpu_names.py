@@ -8,12 +8,13 @@ from packaging.version import Version
 
 from provisioner.compat.matrix import GpuModel
 from provisioner.compat.request import Gpu
-from provisioner.errors import InputError
+from provisioner.errors import InputError, shorten
 
+NAME_LIMIT = 200
 _BRANDS = {"nvidia", "geforce", "tesla", "gpu", "generation", "with", "max", "q", "design"}
 _SERIES = {"quadro", "rtx", "gtx", "gt"}
 _VARIANT = re.compile(r"\d+gb?|pcie|sxm\d?|hbm\de?|laptop|mobile|lhr|oem|fe")
-_CAPABILITY = re.compile(r"(?:(?:sm|compute)[_ -]?(\d{1,2})\.?(\d)[af]?|(\d{1,2})\.(\d))")
+_CAPABILITY = re.compile(r"(?a)(?:(?:sm|compute)[_ -]?(\d{1,2})\.?(\d)[af]?|(\d{1,2})\.(\d))")
 
 
 def _words(name: str, without: Iterable[str] = ()) -> list[str]:
@@ -61,15 +62,18 @@ def parse_gpu(text: str, models: Sequence[GpuModel]) -> Gpu:
             message = f"No known GPU has compute capability {capability}."
             raise InputError("unknown-gpu", message, [f"known: {', '.join(map(str, known))}"])
         return Gpu(name=f"compute capability {capability}", compute_capability=capability)
-    found = match_models(text, models)
+    found = (
+        match_models(text, models) if len(text) <= NAME_LIMIT and text.strip().isprintable() else []
+    )
     by_capability = "or give its compute capability, such as --gpu 8.6; `envforge detect` shows it"
     if not found:
         import difflib
 
         names = {" ".join(_words(model.name)): model.name for model in models}
-        close = [names[key] for key in difflib.get_close_matches(" ".join(_words(text)), names)]
+        shown = shorten(text)
+        close = [names[key] for key in difflib.get_close_matches(" ".join(_words(shown)), names)]
         first = f"similar names: {', '.join(close)}" if close else "use the name nvidia-smi shows"
-        raise InputError("unknown-gpu", f"The GPU {text!r} is unknown.", [first, by_capability])
+        raise InputError("unknown-gpu", f"The GPU {shown!r} is unknown.", [first, by_capability])
     if len({model.compute_capability for model in found}) > 1:
         lines = [f"{model.name} (compute capability {model.compute_capability})" for model in found]
         raise InputError(

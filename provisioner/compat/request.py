@@ -9,8 +9,10 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
 
 from provisioner.compat.sources import Source
-from provisioner.errors import InputError
+from provisioner.errors import InputError, shorten
 from provisioner.system.platforms import LINUX_64, Platform
+
+RANGE_LIMIT = 2000  # characters, and so no number is too long for int()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +53,10 @@ def parse_version_range(text: str) -> SpecifierSet:
     cleaned = text.strip().lower()
     if cleaned in ("latest", "*"):
         return SpecifierSet()
+    hint = "give a minor version (2.6), a patch (2.6.5), a range ('>=2.4,<2.11') or latest"
+    if len(cleaned) > RANGE_LIMIT:
+        message = f"The version {shorten(text)!r} is longer than {RANGE_LIMIT:,} characters."
+        raise InputError("bad-version", message, [hint])
     clauses = []
     for clause in cleaned.split(","):
         short = re.fullmatch(
@@ -65,36 +71,38 @@ def parse_version_range(text: str) -> SpecifierSet:
         else:
             clauses.append(re.sub(r"^\s*=?v?(?=\d)", "==", clause))
     try:
-        if all(clause.strip() and "===" not in clause for clause in clauses):
+        if cleaned.isascii() and all(clause.strip() and "===" not in clause for clause in clauses):
             return SpecifierSet(",".join(clauses))
     except InvalidSpecifier:
         pass
-    raise InputError(
-        "bad-version",
-        f"{text!r} is not a version or a range.",
-        ["give a minor version (2.6), a patch (2.6.5), a range ('>=2.4,<2.11') or latest"],
-    )
+    raise InputError("bad-version", f"{shorten(text)!r} is not a version or a range.", [hint])
 
 
 def parse_python(text: str) -> str:
-    if match := re.fullmatch(r"(?:py(?:thon)?)?\s*(\d\.\d{1,2})(?:\.\d+)?", text.strip().lower()):
+    shape = r"(?a)(?:py(?:thon)?)?\s*(\d\.\d{1,2})(?:\.\d+)?"
+    if match := re.fullmatch(shape, text.strip().lower()):
         return match[1]
-    raise InputError("bad-python", f"{text!r} is not a Python version.", ["give one such as 3.9"])
+    message = f"{shorten(text)!r} is not a Python version."
+    raise InputError("bad-python", message, ["give one such as 3.9"])
 
 
 def parse_driver(text: str) -> str:
-    if re.fullmatch(r"\d{3,4}(\.\d{1,4}){0,2}", text.strip()):
+    if re.fullmatch(r"(?a)\d{3,4}(\.\d{1,4}){0,2}", text.strip()):
         return text.strip()
     hint = "give the Driver Version that nvidia-smi shows, such as 535.104.05"
-    raise InputError("bad-driver", f"{text!r} is not an NVIDIA driver version.", [hint])
+    raise InputError("bad-driver", f"{shorten(text)!r} is not an NVIDIA driver version.", [hint])
 
 
 def parse_date(text: str) -> datetime.date:
     try:
-        return datetime.date.fromisoformat(text.strip())
+        day = datetime.date.fromisoformat(text.strip())
     except ValueError:
-        message = f"{text!r} is not a date."
+        message = f"{shorten(text)!r} is not a date."
         raise InputError("bad-date", message, ["write it as 2021-06-30"]) from None
+    if day.year == datetime.MAXYEAR:  # uv's calendar ends within it
+        hint = "for the newest packages, leave --as-of out"
+        raise InputError("bad-date", f"{day} is too far in the future.", [hint])
+    return day
 
 
 def driver_is_at_least(driver_version: str, minimum: str) -> bool:

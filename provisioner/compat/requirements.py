@@ -10,8 +10,11 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from provisioner.errors import InputError
+from provisioner.errors import InputError, shorten
 from provisioner.system.platforms import Platform
+
+LENGTH_LIMIT = 2000  # and so no number is too long for int()
+BRACKET_LIMIT = 50  # markers are parsed, printed and evaluated by recursion
 
 
 class Rule(Requirement):
@@ -29,10 +32,14 @@ def as_written(requirement: Requirement) -> str:
 def parse_requirement(text: str, where: str = "") -> Requirement:
     """Refuses whatever could be read as something else in a file or command that we write."""
     example = "write it as for pip, such as pandas or 'pandas>=1.3,<2'"
+    if len(text) > LENGTH_LIMIT or text.count("(") > BRACKET_LIMIT:
+        limits = f"{LENGTH_LIMIT:,} characters or {BRACKET_LIMIT} pairs of brackets"
+        message = f"{where}{shorten(text.strip())!r} has more than {limits}."
+        raise InputError("bad-requirement", message, [example])
     try:
         requirement = Requirement(text.strip())
     except InvalidRequirement:
-        message = f"{where}{text.strip()!r} is not a package requirement."
+        message = f"{where}{shorten(text.strip())!r} is not a package requirement."
         raise InputError("bad-requirement", message, [example]) from None
     if requirement.url:
         raise InputError(
@@ -44,7 +51,9 @@ def parse_requirement(text: str, where: str = "") -> Requirement:
     if not re.fullmatch(
         r"[\w.*+!<>=~,-]*", str(requirement.specifier), re.ASCII
     ) or not re.fullmatch(r"""[\w .*+!<>=~,()"-]*""", marker, re.ASCII):
-        message = f"{where}{text.strip()!r} holds characters that no version or marker needs."
+        message = (
+            f"{where}{shorten(text.strip())!r} holds characters that no version or marker needs."
+        )
         raise InputError("bad-requirement", message, [example])
     return renamed(requirement, canonicalize_name(requirement.name))
 

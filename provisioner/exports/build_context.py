@@ -4,12 +4,11 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from provisioner.errors import InputError
+from provisioner.errors import InputError, shorten
 from provisioner.install.bundle import setup_script
 from provisioner.lockfile import lock_file
 from provisioner.lockfile.lock import CHANNEL, CondaPackage, Layer, Lock
 from provisioner.network.repositories import Repositories
-from provisioner.network.settings import without_credentials
 from provisioner.store.programs import pinned_programs
 from provisioner.system.locations import read_data
 from provisioner.system.platforms import LINUX_64, Platform
@@ -38,10 +37,8 @@ class Mirrors:
 
     @staticmethod
     def of(repositories: Repositories) -> "Mirrors":
-        alias = repositories.public_channel_url(CHANNEL).rpartition("/")[0]
-        mirrors = Mirrors(
-            channel_alias=alias, index_url=without_credentials(repositories.indexes[0])
-        )
+        alias = str(repositories.channel_url(CHANNEL)).rpartition("/")[0]
+        mirrors = Mirrors(channel_alias=alias, index_url=str(repositories.indexes[0]))
         for url in vars(mirrors).values():
             if not re.fullmatch(r"[\w.:/%+@=,~\[\]-]+", url, re.ASCII):
                 message = f"The mirror {url!r} holds characters that a URL cannot."
@@ -53,7 +50,7 @@ def check_reference(text: str) -> str:
     if len(text) < 400 and _REFERENCE.fullmatch(text):
         return text
     hint = "use lower-case letters, digits and . _ - /, then an optional tag: lab/tf:2.6"
-    raise InputError("bad-image-name", f"{text!r} is not an image name.", [hint])
+    raise InputError("bad-image-name", f"{shorten(text)!r} is not an image name.", [hint])
 
 
 def choose_base(base_image: str | None) -> str:

@@ -15,7 +15,6 @@ from provisioner.lockfile.environment_yml import render_environment, render_spec
 from provisioner.lockfile.lock import CHANNEL, CondaPackage, Layer, Lock, Package
 from provisioner.lockfile.runtime import runtime_for
 from provisioner.network.repositories import Repositories
-from provisioner.network.settings import without_credentials
 from provisioner.prefix.layout import Prefix
 from provisioner.solver import pypi_files
 from provisioner.system.files import absolute
@@ -105,7 +104,7 @@ def _conda_lock(job: Job) -> Export:
             url = job.repositories.conda_url(package.channel, package.subdir, package.file)
         else:
             url = job.repositories.pypi_url(package.name, package.file, package.sha256)
-        return without_credentials(url)
+        return str(url)
 
     files = {
         job.path.name: conda_lock.dumps(job.lock, url_of),

@@ -16,7 +16,7 @@ _PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy")
 
 
 def proxy_variables(access: Access) -> dict[str, str]:
-    chosen = {f"{scheme}_proxy": url for scheme, url in access.proxies.items()}
+    chosen = {f"{scheme}_proxy": url for scheme, url in access.revealed_proxies().items()}
     found = {
         name: chosen.get(name) or os.environ.get(name) or os.environ.get(name.upper())
         for name in _PROXY_VARIABLES

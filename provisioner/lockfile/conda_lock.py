@@ -8,23 +8,25 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import yaml
-from conda_lock.lockfile.v1 import models
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from provisioner.compat.matrix import Matrix, Origin, Stack, minor_of
 from provisioner.compat.plan import Note, NoteKind, Plan
 from provisioner.compat.request import Request
-from provisioner.errors import InputError
+from provisioner.errors import InputError, redact, shorten
 from provisioner.lockfile import lock_file
 from provisioner.lockfile.lock import CondaPackage, Layer, Lock, Package, PypiPackage, Runtime
 from provisioner.lockfile.runtime import default_variables
 from provisioner.system.platforms import PLATFORMS, Platform
+from provisioner.system.yaml_text import load_yaml
 
 _OWN_KEY = "envforge"
 
 
 def dumps(lock: Lock, url_of: Callable[[Package], str]) -> str:
+    from conda_lock.lockfile.v1 import models
+
     platform = str(lock.plan.platform)
     packages = [
         models.LockedDependency(
@@ -59,9 +61,23 @@ def _dependencies(package: Package) -> dict[str, str]:
     return dict(spec.partition(" ")[::2] for spec in specs)
 
 
+def _validated(content: object) -> Any:
+    # Importing conda-lock takes a second, which a file past the limits need not wait for.
+    from conda_lock.lockfile.v1 import models
+
+    try:
+        return models.Lockfile.model_validate(content)
+    except ValueError as error:
+        # pydantic's own text quotes the middle of each value, where redaction cannot tell a URL.
+        first = error.errors()[0]  # type: ignore[attr-defined]
+        raise ValueError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+    except (TypeError, AttributeError):  # its validators assume a shape
+        raise ValueError("a table or list has the wrong shape") from None
+
+
 def loads(text: str, name: str, matrix: Matrix, host: Platform) -> Lock:
     try:
-        content = models.Lockfile.model_validate(yaml.safe_load(text))
+        content = _validated(load_yaml(text))
         platforms = content.metadata.platforms
         platform = str(host) if str(host) in platforms else platforms[0]
         entries = {
@@ -71,13 +87,13 @@ def loads(text: str, name: str, matrix: Matrix, host: Platform) -> Lock:
         }
         packages = [_package(entry) for _, entry in sorted(entries.items())]
         if own := (content.metadata.custom_metadata or {}).get(_OWN_KEY):
-            lock = lock_file.loads(json.loads(own), name)
+            lock = lock_file.loads(str(json.loads(own)), name)
             if {each.sha256 for each in lock.packages} == {each.sha256 for each in packages}:
                 return lock
         # Through the lock's own checks, since these values end up in paths and commands.
         return lock_file.validated(_describe(matrix, PLATFORMS[platform], packages))
-    except (yaml.YAMLError, ValueError, LookupError, RecursionError) as error:
-        problem = " ".join(str(error).split())[:300]
+    except (ValueError, LookupError, RecursionError) as error:
+        problem = shorten(" ".join(str(error).split()), 300)
         hint = "write it again with conda-lock, or start from `envforge lock --tf VERSION`"
         message = f"{name} cannot be built as a conda-lock file: {problem}"
         raise InputError("lock-damaged", message, [hint]) from None
@@ -86,7 +102,7 @@ def loads(text: str, name: str, matrix: Matrix, host: Platform) -> Lock:
 def _package(entry: Any) -> Package:
     if not entry.hash.sha256 or entry.source:
         raise ValueError(f"{entry.name} has no sha256, or does not come from an index")
-    *folders, file = map(unquote, urlsplit(entry.url).path.split("/"))
+    *folders, file = map(unquote, urlsplit(redact(entry.url)).path.split("/"))
     shared = {"version": entry.version, "file": file, "sha256": entry.hash.sha256}
     if entry.manager == "pip":
         name = canonicalize_name(entry.name)

@@ -5,13 +5,14 @@ from pathlib import Path
 import tomli
 import tomli_w
 
-from provisioner.errors import InputError
+from provisioner.errors import InputError, shorten
 from provisioner.lockfile import format_1, format_2
 from provisioner.lockfile.lock import CondaPackage, Lock
 from provisioner.system.text import decode_text
 
 FILE_NAME = "envforge.lock"
-SIZE_LIMIT = 16 << 20
+SIZE_LIMIT = 4 << 20
+_ANY_LOCK_LIMIT = 8 << 20  # a conda-lock file repeats everything for each platform
 _SIGNATURE = "# Written by envforge."
 _HEADER = f"{_SIGNATURE} Build it with: envforge create --lock FILE\n"
 _READERS = {1: format_1.from_table, 2: format_2.from_table}
@@ -32,9 +33,9 @@ def is_lock(path: Path) -> bool:
 def read_bounded(path: Path) -> str:
     try:
         with path.open("rb") as file:
-            data = file.read(SIZE_LIMIT + 1)
-        if len(data) > SIZE_LIMIT:
-            raise damaged(path.name, f"it is larger than {SIZE_LIMIT >> 20} MB")
+            data = file.read(_ANY_LOCK_LIMIT + 1)
+        if len(data) > _ANY_LOCK_LIMIT:
+            raise _too_large(path.name, _ANY_LOCK_LIMIT)
         return decode_text(data)
     except UnicodeError:
         raise damaged(path.name, "it is not text") from None
@@ -50,10 +51,18 @@ def read(path: Path) -> Lock:
 
 def damaged(name: str, problem: object) -> InputError:
     hint = "restore it from version control, or write it again with `envforge lock`"
-    return InputError("lock-damaged", f"{name} is not a whole envforge lock: {problem}.", [hint])
+    message = f"{name} is not a whole envforge lock: {shorten(str(problem), 300)}."
+    return InputError("lock-damaged", message, [hint])
+
+
+def _too_large(name: str, limit: int) -> InputError:
+    hint = "check that this is the lock; for conda-lock, write one platform's with -p"
+    return InputError("lock-damaged", f"{name} is larger than {limit >> 20} MB.", [hint])
 
 
 def loads(text: str, name: str = FILE_NAME) -> Lock:
+    if len(text) > SIZE_LIMIT:
+        raise _too_large(name, SIZE_LIMIT)
     try:
         table = tomli.loads(text)
         version = table.pop("format", None)
@@ -92,5 +101,5 @@ def _check_whole(lock: Lock) -> None:
     for package in lock.packages:
         is_conda = isinstance(package, CondaPackage)
         endings = (".conda", ".tar.bz2") if is_conda else (".whl", ".tar.gz", ".zip", ".tar.bz2")
-        if not package.file.endswith(endings) or package.size < 0:
+        if not package.file.endswith(endings) or not 0 <= package.size < 1 << 50:
             raise ValueError(f"{package.file} is no package file")

@@ -4,8 +4,11 @@ import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from provisioner.errors import shorten
+
 T = TypeVar("T")
 _ANY = "(?s).*"
+_LONGEST_SHAPED = 2000  # and so no number is too long for int()
 
 
 class Table:
@@ -60,6 +63,6 @@ class Table:
 
     def _shaped(self, key: str, value: object, shape: str) -> str:
         text = self._typed(key, value, str)
-        if not re.fullmatch(shape, text):
-            raise ValueError(f"{text[:80]!r} is no valid {self._where}{key}")
+        if shape != _ANY and (len(text) > _LONGEST_SHAPED or not re.fullmatch(shape, text)):
+            raise ValueError(f"{shorten(text)!r} is no valid {self._where}{key}")
         return text

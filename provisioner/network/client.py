@@ -6,17 +6,20 @@ import os
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 import requests
 from requests.adapters import BaseAdapter
+from urllib3.exceptions import LocationValueError
 
 from provisioner import __version__
-from provisioner.errors import EnvforgeError, InputError
+from provisioner.errors import EnvforgeError, InputError, shorten
 from provisioner.network.settings import Access
+from provisioner.network.url import Origin, Url
 
 T = TypeVar("T")
 ATTEMPTS = 5
@@ -30,10 +33,24 @@ _CERTIFICATE_SETTINGS = (
     "name your organisation's CA bundle; the first one set counts: "
     "cert (pip.conf) or ssl_verify (.condarc), REQUESTS_CA_BUNDLE, CURL_CA_BUNDLE, SSL_CERT_FILE"
 )
+_MALFORMED = (
+    requests.exceptions.InvalidURL,
+    requests.exceptions.InvalidSchema,
+    LocationValueError,
+    UnicodeError,
+)
 
 
 class NotFoundError(EnvforgeError):
     """The server answered that it has no such file."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Page:
+    url: Url  # after any redirect
+    status_code: int
+    headers: Mapping[str, str]
+    content: bytes
 
 
 class _PassingError(Exception):
@@ -62,7 +79,7 @@ class _FolderAdapter(BaseAdapter):
 
 
 class Client:
-    def __init__(self, access: Access, base_urls: Iterable[str], stop: threading.Event) -> None:
+    def __init__(self, access: Access, base_urls: Iterable[Url], stop: threading.Event) -> None:
         _require_certificate_files(access)
         if not access.verify or access.trusted_hosts:  # the user's own choice, as in pip and conda
             warnings.filterwarnings("ignore", "Unverified HTTPS request")
@@ -73,19 +90,28 @@ class Client:
         self._session.mount("file://", _FolderAdapter())
         self._session.headers["User-Agent"] = f"envforge/{__version__}"
         # An index's password also opens the files that it lists on the same host.
-        self._logins = {
-            (parts.scheme, parts.hostname, parts.port): (
-                unquote(parts.username),
-                unquote(parts.password or ""),
-            )
-            for parts in map(urlsplit, base_urls)
-            if parts.username
-        }
+        self._logins: dict[Origin, Any] = {url.origin: url.login for url in base_urls if url.login}
 
-    def get(self, url: str, headers: Mapping[str, str]) -> requests.Response:
-        return self._persist(url, lambda: self._request(url, headers, stream=False))
+    def get(self, url: Url, headers: Mapping[str, str], limit: int | None = None) -> Page:
+        """`limit` is in bytes, after any compression is undone."""
+        return self._persist(url, lambda: self._read(url, headers, limit))
 
-    def download(self, url: str, path: Path, sha256: str, advance: Callable[[int], None]) -> None:
+    def _read(self, url: Url, headers: Mapping[str, str], limit: int | None) -> Page:
+        content = io.BytesIO()
+        with self._request(url, headers) as response:
+            for chunk in response.iter_content(_CHUNK):
+                content.write(chunk)
+                if limit and content.tell() > limit:
+                    message = f"The page at {url} is larger than {limit >> 20} MB."
+                    raise EnvforgeError("network-error", message, ["check index-url in pip.conf"])
+        return Page(
+            url=Url(response.url),
+            status_code=response.status_code,
+            headers=response.headers,
+            content=content.getvalue(),
+        )
+
+    def download(self, url: Url, path: Path, sha256: str, advance: Callable[[int], None]) -> None:
         """The file appears at `path` only once its hash is right."""
         partial = path.with_name(path.name + ".part")
         partial.parent.mkdir(parents=True, exist_ok=True)
@@ -99,7 +125,7 @@ class Client:
         partial.replace(path)
 
     def _fetch_rest(
-        self, url: str, partial: Path, sha256: str, advance: Callable[[int], None]
+        self, url: Url, partial: Path, sha256: str, advance: Callable[[int], None]
     ) -> None:
         with partial.open("r+b") as file:
             digest = hashlib.file_digest(file, "sha256")
@@ -109,7 +135,7 @@ class Client:
             headers = {"Accept-Encoding": "identity"}
             if offset:
                 headers["Range"] = f"bytes={offset}-"
-            with self._request(url, headers, stream=True) as response:
+            with self._request(url, headers) as response:
                 if response.status_code != 206:
                     file.truncate(file.seek(0))
                     digest = hashlib.sha256()
@@ -127,19 +153,19 @@ class Client:
                 reason = f"its sha256 is {digest.hexdigest()}, and the lock says {sha256}"
                 raise _PassingError(reason, code="hash-mismatch")
 
-    def _request(self, url: str, headers: Mapping[str, str], stream: bool) -> requests.Response:
-        parts = urlsplit(url)
+    def _request(self, url: Url, headers: Mapping[str, str]) -> requests.Response:
+        _, host, port = url.origin
         access = self._access
-        trusted = {parts.hostname, f"{parts.hostname}:{parts.port}"} & set(access.trusted_hosts)
-        bypass = parts.hostname is None or requests.utils.should_bypass_proxies(url, None)
+        trusted = {host, f"{host}:{port}"} & set(access.trusted_hosts)
+        bypass = host is None or requests.utils.should_bypass_proxies(str(url), None)
         certificate: Any = access.client_certificate
         response = self._session.get(
-            parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl(),
+            url.reveal(with_login=False),
             headers=headers,
-            stream=stream,
+            stream=True,
             timeout=self._timeout,
-            auth=self._logins.get((parts.scheme, parts.hostname, parts.port)),
-            proxies={} if bypass else dict(access.proxies),
+            auth=self._logins.get(url.origin),
+            proxies={} if bypass else access.revealed_proxies(),
             verify=False if trusted else access.verify,
             cert=certificate[0] if len(certificate) == 1 else certificate or None,
         )
@@ -149,7 +175,8 @@ class Client:
         response.close()
         if status in (408, 429) or status >= 500:
             wait = response.headers.get("Retry-After", "")
-            raise _PassingError(f"HTTP {status}", wait=min(int(wait), 60) if wait.isdigit() else 0)
+            seconds = min(float(wait), 60) if wait.isdecimal() else 0
+            raise _PassingError(f"HTTP {status}", wait=seconds)
         if status in (401, 403, 407):
             hint = "check the credentials in your index or channel URL, proxy setting or netrc"
             raise EnvforgeError("access-denied", f"{url} answered HTTP {status}.", [hint])
@@ -157,7 +184,7 @@ class Client:
         raise NotFoundError("not-on-server", f"{url} answered HTTP {status}.", [hint])
 
     def _persist(
-        self, url: str, attempt: Callable[[], T], position: Callable[[], int] = lambda: 0
+        self, url: Url, attempt: Callable[[], T], position: Callable[[], int] = lambda: 0
     ) -> T:
         failures = furthest = 0
         while True:
@@ -167,6 +194,10 @@ class Client:
                 if "CERTIFICATE_VERIFY_FAILED" in str(error):
                     raise _untrusted(url, self._access) from None
                 fault = _PassingError("the secure connection broke")
+            except _MALFORMED:  # its own text quotes the URL
+                message = f"Cannot ask for {url}: its address, or the proxy's, is not usable."
+                hint = "check the mirror and proxy settings, HTTPS_PROXY and HTTP_PROXY too"
+                raise InputError("bad-configuration", message, [hint]) from None
             except requests.RequestException as error:
                 fault = _PassingError(_cause(error))
             except _PassingError as error:
@@ -193,7 +224,7 @@ def _idle_timeout() -> float:
             return float(text)
     except ValueError:
         pass
-    message = f"ENVFORGE_HTTP_TIMEOUT is {text!r}, which is no number of seconds."
+    message = f"ENVFORGE_HTTP_TIMEOUT is {shorten(text)!r}, which is no number of seconds."
     raise InputError("bad-configuration", message, ["set it to a number such as 30"])
 
 
@@ -204,11 +235,11 @@ def _require_certificate_files(access: Access) -> None:
             raise InputError("bad-configuration", message, [_CERTIFICATE_SETTINGS])
 
 
-def _untrusted(url: str, access: Access) -> EnvforgeError:
+def _untrusted(url: Url, access: Access) -> EnvforgeError:
     bundle = f" by {access.verify}" if isinstance(access.verify, str) else ""
     return EnvforgeError(
         "certificate-untrusted",
-        f"The certificate of {urlsplit(url).hostname} is not trusted{bundle}.",
+        f"The certificate of {url.origin[1]} is not trusted{bundle}.",
         [_CERTIFICATE_SETTINGS],
     )
 

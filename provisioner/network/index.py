@@ -1,21 +1,31 @@
 """Lists a project's files on a Python package index (PEP 503 and 691)."""
 
+import contextlib
+import json
 from dataclasses import dataclass
 from html.parser import HTMLParser
+from typing import Any
 from urllib.parse import unquote, urldefrag, urljoin, urlsplit
 
 from packaging.utils import canonicalize_name
 
 from provisioner.errors import EnvforgeError
-from provisioner.network.client import Client, NotFoundError
+from provisioner.network.client import Client, NotFoundError, Page
+from provisioner.network.url import Url
 
+PAGE_LIMIT = 64 << 20
 _ACCEPT = "application/vnd.pypi.simple.v1+json, text/html;q=0.1"
+# html.parser asserts on a declaration that it does not know.
+_DAMAGE = (
+    *(ValueError, KeyError, TypeError, AttributeError),
+    *(OverflowError, RecursionError, AssertionError),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
 class IndexFile:
     name: str
-    url: str
+    url: Url
     sha256: str | None
     size: int = 0
     uploaded: str | None = None
@@ -31,37 +41,49 @@ class _Links(HTMLParser):
         attributes = dict(attrs)
         if tag != "a" or not attributes.get("href"):
             return
-        url, fragment = urldefrag(urljoin(self._page_url, attributes["href"]))
-        self.files.append(
-            IndexFile(
-                name=unquote(urlsplit(url).path.rpartition("/")[2]),
-                url=url,
-                sha256=fragment[7:] if fragment.startswith("sha256=") else None,
-                uploaded=attributes.get("data-upload-time"),
+        with contextlib.suppress(ValueError):  # a link to something else, such as a mail address
+            url, fragment = urldefrag(urljoin(self._page_url, attributes["href"]))
+            self.files.append(
+                IndexFile(
+                    name=unquote(urlsplit(url).path.rpartition("/")[2]),
+                    url=Url(url),
+                    sha256=fragment[7:] if fragment.startswith("sha256=") else None,
+                    uploaded=attributes.get("data-upload-time"),
+                )
             )
-        )
 
 
-def list_files(client: Client, index: str, project: str) -> list[IndexFile]:
+def _json_file(fields: dict[str, Any], page_url: str) -> IndexFile:
+    file = IndexFile(
+        name=fields["filename"],
+        url=Url(urldefrag(urljoin(page_url, fields["url"]))[0]),
+        sha256=fields["hashes"].get("sha256"),
+        size=int(fields.get("size") or 0),
+        uploaded=fields.get("upload-time"),
+    )
+    if not all(
+        isinstance(each, str) for each in (file.name, file.sha256 or "", file.uploaded or "")
+    ):
+        raise TypeError
+    return file
+
+
+def read_page(page: Page) -> list[IndexFile]:
     try:
-        page = client.get(f"{index}/{canonicalize_name(project)}/", {"Accept": _ACCEPT})
+        if "json" in page.headers.get("Content-Type", ""):
+            files = json.loads(page.content)["files"]
+            return [_json_file(fields, page.url.reveal()) for fields in files]
+        links = _Links(page.url.reveal())
+        links.feed(page.content.decode(errors="replace"))
+        return links.files
+    except _DAMAGE:
+        message = f"{page.url} does not answer as a package index."
+        raise EnvforgeError("network-error", message, ["check index-url in pip.conf"]) from None
+
+
+def list_files(client: Client, index: Url, project: str) -> list[IndexFile]:
+    url = index / f"{canonicalize_name(project)}/"
+    try:
+        return read_page(client.get(url, {"Accept": _ACCEPT}, PAGE_LIMIT))
     except NotFoundError:
         return []
-    if "json" not in page.headers.get("Content-Type", ""):
-        links = _Links(page.url)
-        links.feed(page.text)
-        return links.files
-    try:
-        return [
-            IndexFile(
-                name=file["filename"],
-                url=urldefrag(urljoin(page.url, file["url"]))[0],
-                sha256=file["hashes"].get("sha256"),
-                size=file.get("size") or 0,
-                uploaded=file.get("upload-time"),
-            )
-            for file in page.json()["files"]
-        ]
-    except (ValueError, KeyError, TypeError):
-        message = f"{index} does not answer as a package index."
-        raise EnvforgeError("network-error", message, ["check index-url in pip.conf"]) from None

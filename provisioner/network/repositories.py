@@ -2,17 +2,19 @@
 
 import hashlib
 import io
+import os
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
-from urllib.parse import quote, urlsplit
+from urllib.parse import urlsplit
 
 from provisioner.engines import rattler_worker, uv
 from provisioner.errors import EnvforgeError
 from provisioner.network import settings
+from provisioner.network.url import Url
 from provisioner.system.files import write_atomically
 
 if TYPE_CHECKING:
@@ -28,7 +30,7 @@ class Repositories:
         self.stop = threading.Event()
         self._cache_root = cache_root
         self._guard = threading.RLock()
-        self._channel_urls: dict[str, str] = {}
+        self._channel_urls: dict[str, Url] = {}
         self._clients: dict[str, Client] = {}
         self._listings: dict[str, list[IndexFile]] = {}
 
@@ -41,30 +43,30 @@ class Repositories:
         return settings.read_pypi_settings()
 
     @cached_property
-    def indexes(self) -> tuple[str, ...]:
+    def indexes(self) -> tuple[Url, ...]:
         """The main index first."""
         from urllib.request import url2pathname
 
         extra = [
             url
             for url in self.pypi.extra_indexes
-            if not url.startswith("file:") or Path(url2pathname(urlsplit(url).path)).is_dir()
+            if url.origin[0] != "file" or os.path.isdir(url2pathname(urlsplit(str(url)).path))
         ]
-        return (self.pypi.index or uv.default_index(self._cache_root / "uv"), *extra)
+        main = self.pypi.index or settings.checked_url(
+            uv.default_index(self._cache_root / "uv"), "for the index (uv.toml)"
+        )
+        return (main, *extra)
 
-    def channel_url(self, channel: str) -> str:
+    def channel_url(self, channel: str) -> Url:
         with self._guard:
             if channel not in self._channel_urls:
                 configured = self.conda.channel_url(channel)
-                url = configured or rattler_worker.call("channel_url", name=channel)
+                url = configured or Url(rattler_worker.call("channel_url", name=channel))
                 self._channel_urls[channel] = url
             return self._channel_urls[channel]
 
-    def public_channel_url(self, channel: str) -> str:
-        return settings.without_credentials(self.channel_url(channel))
-
-    def conda_url(self, channel: str, subdir: str, file: str) -> str:
-        return f"{self.channel_url(channel)}/{subdir}/{quote(file)}"
+    def conda_url(self, channel: str, subdir: str, file: str) -> Url:
+        return self.channel_url(channel) / subdir / file
 
     def download_conda(
         self,
@@ -92,7 +94,7 @@ class Repositories:
         with ThreadPoolExecutor(8) as pool:
             return dict(zip(names, pool.map(self.project_files, names), strict=True))
 
-    def pypi_url(self, project: str, file_name: str, sha256: str | None) -> str:
+    def pypi_url(self, project: str, file_name: str, sha256: str | None) -> Url:
         named = [file for file in self.project_files(project) if file.name == file_name]
         if not named:
             raise EnvforgeError(
@@ -108,8 +110,8 @@ class Repositories:
         client = self._pypi_client(path.name)
         client.download(self.pypi_url(project, path.name, sha256), path, sha256, advance)
 
-    def read_pypi(self, url: str) -> bytes:
-        return self._pypi_client(url).get(url, {}).content
+    def read_pypi(self, url: Url) -> bytes:
+        return self._pypi_client(str(url)).get(url, {}).content
 
     def repodata(self, channel: str, subdir: str, scratch: Path) -> Path:
         """The channel's package list, fetched again only when the server's copy has changed."""
@@ -117,14 +119,15 @@ class Repositories:
 
         from provisioner.network.client import NotFoundError
 
-        base = f"{self.channel_url(channel)}/{subdir}/repodata.json"
-        saved = self._cache_root / "repodata" / hashlib.sha256(base.encode()).hexdigest()[:16]
+        base = self.conda_url(channel, subdir, "repodata.json")
+        key = hashlib.sha256(base.reveal().encode()).hexdigest()[:16]
+        saved = self._cache_root / "repodata" / key
         tag, _, packed = saved.read_bytes().partition(b"\n") if saved.exists() else (b"", b"", b"")
         if not (self.offline and packed):
             client = self._conda_client(channel, f"The package list of {channel}")
             headers = {"If-None-Match": tag.decode()} if tag else {}
             try:
-                response = client.get(base + ".zst", headers)
+                response = client.get(self.conda_url(channel, subdir, "repodata.json.zst"), headers)
                 fresh = response.content
             except NotFoundError:
                 response = client.get(base, headers)
@@ -145,19 +148,22 @@ class Repositories:
     def uv_variables(self) -> dict[str, str]:
         """The settings in uv's terms. Variables keep credentials off the command line."""
         access = self.pypi.access
+        # uv keeps a login out of its cache, but not a token in the path or the query.
+        has_token = any(url.reveal(with_login=False) != str(url) for url in self.indexes)
         variables = {
             # For each version uv looks only at the first index that has it, and at its default
             # last. An extra index with a wheel for just one Python must not hide the others.
-            "UV_INDEX": " ".join(self.indexes[:-1]),
-            "UV_DEFAULT_INDEX": self.indexes[-1],
+            "UV_INDEX": " ".join(url.reveal() for url in self.indexes[:-1]),
+            "UV_DEFAULT_INDEX": self.indexes[-1].reveal(),
             "UV_INDEX_STRATEGY": "unsafe-best-match",  # what extra indexes mean to pip
             "UV_INSECURE_HOST": " ".join(access.trusted_hosts),
             "UV_OFFLINE": "1" if self.offline else "",
+            "UV_NO_CACHE": "1" if has_token else "",
             "UV_SYSTEM_CERTS": "1",
             "SSL_CERT_FILE": access.verify if isinstance(access.verify, str) else "",
             "SSL_CLIENT_CERT": "".join(access.client_certificate[:1]),
         }
-        for scheme, proxy in access.proxies.items():
+        for scheme, proxy in access.revealed_proxies().items():
             variables[f"{scheme.upper()}_PROXY"] = variables[f"{scheme}_proxy"] = proxy
         return {name: value for name, value in variables.items() if value}
 
@@ -170,7 +176,7 @@ class Repositories:
         with self._guard:
             return self._client("", self.pypi.access, self.indexes)
 
-    def _client(self, key: str, access: settings.Access, urls: tuple[str, ...]) -> "Client":
+    def _client(self, key: str, access: settings.Access, urls: tuple[Url, ...]) -> "Client":
         from provisioner.network.client import Client
 
         with self._guard:

@@ -7,51 +7,53 @@ import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 from provisioner.errors import InputError
+from provisioner.network.url import Url
 from provisioner.system.text import decode_text
+
+SIZE_LIMIT = 64_000
+_CONDARC_TABLES = ("custom_channels", "mirrored_channels", "proxy_servers")
+_INDEX_SETTING = "index-url or extra-index-url (pip.conf, PIP_*, UV_*)"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Access:
     """How to reach one family of servers."""
 
-    proxies: dict[str, str] = field(default_factory=dict)
+    proxies: dict[str, Url] = field(default_factory=dict)
     verify: bool | str = True
     client_certificate: tuple[str, ...] = ()
     trusted_hosts: tuple[str, ...] = ()
 
+    def revealed_proxies(self) -> dict[str, str]:
+        return {scheme: url.reveal() for scheme, url in self.proxies.items()}
+
 
 @dataclass(frozen=True, kw_only=True)
 class PypiSettings:
-    index: str | None
-    extra_indexes: tuple[str, ...]
+    index: Url | None
+    extra_indexes: tuple[Url, ...]
     access: Access
 
 
 @dataclass(frozen=True, kw_only=True)
 class CondaSettings:
-    alias: str | None
-    channels: dict[str, str]
+    alias: Url | None
+    channels: dict[str, Url | None]  # None for one that is no URL: a fault only if it is used
     access: Access
 
-    def channel_url(self, name: str) -> str | None:
+    def channel_url(self, name: str) -> Url | None:
         """None leaves the choice to rattler's default."""
-        if name in self.channels:
-            return _checked_url(self.channels[name], f"for {name} (.condarc)").rstrip("/")
-        return f"{self.alias.rstrip('/')}/{name}" if self.alias else None
+        if name not in self.channels:
+            return self.alias / name if self.alias else None
+        if url := self.channels[name]:
+            return url
+        raise _not_a_url(f"for {name} (.condarc)")
 
     def public_channel_url(self, name: str) -> str | None:
         url = self.channel_url(name)
-        return url and without_credentials(url)
-
-
-def without_credentials(url: str) -> str:
-    """Safe to write into a file: no user, password, conda token or query."""
-    parts = urlsplit(url)
-    path = re.sub(r"/t/[^/]+(?=/)", "", parts.path) if parts.netloc else parts.path
-    return parts._replace(netloc=parts.netloc.rpartition("@")[2], path=path, query="").geturl()
+        return str(url) if url else None
 
 
 def _first_variable(*names: str) -> str | None:
@@ -62,29 +64,52 @@ def _general_ca_bundle() -> str | bool:
     return _first_variable("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE") or True
 
 
-def _unreadable(path: Path, error: Exception) -> InputError:
-    # The parser's own text quotes the line, which may hold a password.
-    return InputError(
-        "bad-configuration",
-        f"{path} cannot be read ({type(error).__name__}).",
-        ["mend the file, or move it aside"],
-    )
+def _unreadable(path: Path, problem: object) -> InputError:
+    message = f"{path} cannot be read: {problem}."
+    return InputError("bad-configuration", message, ["mend the file, or move it aside"])
 
 
-def _checked_url(url: object, setting: str) -> str:
+def _read_text(path: Path) -> str:
     try:
-        parts = urlsplit(str(url))
-        if parts.scheme == "file" or (parts.scheme in ("http", "https") and parts.hostname):
-            _ = parts.port  # raises when it is no number
-            return str(url)
-    except ValueError:
-        pass
+        with path.open("rb") as file:
+            data = file.read(SIZE_LIMIT + 1)
+        if len(data) > SIZE_LIMIT:
+            raise _unreadable(path, f"it is larger than {SIZE_LIMIT // 1000} kB")
+        return decode_text(data)
+    except UnicodeError:
+        raise _unreadable(path, "it is not text") from None
+    except OSError as error:
+        raise _unreadable(path, error.strerror) from None
+
+
+def _not_a_url(setting: str) -> InputError:
     # Not quoted: no password can be told apart in a URL that does not parse.
-    raise InputError(
+    return InputError(
         "bad-configuration",
         f"The setting {setting} is not an http, https or file URL.",
         ["write it as https://HOST/PATH, with any / ? # @ in a password percent-encoded"],
     )
+
+
+def _mirror(text: object) -> Url | None:
+    try:
+        url = Url(str(text).rstrip("/"))
+    except ValueError:
+        return None
+    return url if url.origin[0] in ("http", "https", "file") else None
+
+
+def checked_url(text: object, setting: str) -> Url:
+    if url := _mirror(text):
+        return url
+    raise _not_a_url(setting)
+
+
+def _proxy(text: object, setting: str) -> Url:
+    try:
+        return Url(str(text) if "://" in str(text) else f"http://{text}")
+    except ValueError:
+        raise _not_a_url(setting) from None
 
 
 def _pip_files() -> list[Path]:
@@ -112,9 +137,10 @@ def _pip_options() -> dict[str, str]:
     for path in filter(os.path.isfile, _pip_files()):
         parser = configparser.RawConfigParser(strict=False, inline_comment_prefixes=["#"])
         try:
-            parser.read_string(_read_text(path))
-        except (configparser.Error, UnicodeError, OSError) as error:
-            raise _unreadable(path, error) from None
+            # configparser takes quadratic time over a run of blanks.
+            parser.read_string(re.sub(r"[^\S\n]{80,}", " ", _read_text(path)))
+        except configparser.Error:  # its own text quotes the line, which may hold a password
+            raise _unreadable(path, "it is not made of [sections] and NAME = VALUE lines") from None
         for name, options in sections.items():
             if parser.has_section(name):
                 options.update({key.replace("_", "-"): value for key, value in parser.items(name)})
@@ -132,11 +158,15 @@ def read_pypi_settings() -> PypiSettings:
     index = _first_variable("UV_DEFAULT_INDEX", "UV_INDEX_URL") or pip.get("index-url")
     trusted = _first_variable("UV_INSECURE_HOST") or pip.get("trusted-host", "")
     certificate = pip.get("client-cert") or _first_variable("SSL_CLIENT_CERT")
+    proxy = _proxy(pip["proxy"], "proxy (pip.conf, PIP_PROXY)") if pip.get("proxy") else None
+    main = _index_url(index) if index else None
+    if index and main is None:
+        raise _not_a_url(_INDEX_SETTING)
     return PypiSettings(
-        index=_index_url(index) if index else None,
-        extra_indexes=tuple(map(_index_url, extra.split())),
+        index=main,
+        extra_indexes=tuple(filter(None, map(_index_url, extra.split()))),
         access=Access(
-            proxies=dict.fromkeys(("http", "https"), pip["proxy"]) if pip.get("proxy") else {},
+            proxies=dict.fromkeys(("http", "https"), proxy) if proxy else {},
             verify=os.path.expanduser(pip["cert"]) if pip.get("cert") else _general_ca_bundle(),
             client_certificate=(certificate,) if certificate else (),
             trusted_hosts=tuple(trusted.split()),
@@ -144,12 +174,16 @@ def read_pypi_settings() -> PypiSettings:
     )
 
 
-def _index_url(text: str) -> str:
-    name, equals, rest = text.partition("=")
-    url = rest if equals and "/" not in name else text  # uv allows NAME=URL
-    if "://" not in url:
-        return Path(url).expanduser().absolute().as_uri()
-    return _checked_url(url, "index-url or extra-index-url (pip.conf, PIP_*, UV_*)").rstrip("/")
+def _index_url(text: str) -> Url | None:
+    """None for what is neither a URL nor a folder, such as a URL that lacks its scheme."""
+    location = re.sub(r"^[\w.-]+=", "", text)  # uv allows NAME=URL
+    if "://" in location:
+        return checked_url(location, _INDEX_SETTING)
+    folder = os.path.expanduser(location)
+    # A folder may be mounted only where the image is built.
+    if os.path.isdir(folder) or (os.path.isabs(folder) and not re.search("[@?]", folder)):
+        return _mirror(Path(folder).absolute().as_uri())
+    return None
 
 
 def _condarc_files() -> list[Path]:
@@ -166,19 +200,29 @@ def _condarc_files() -> list[Path]:
     return [*files, home / ".condarc", home / ".mambarc", *chosen]
 
 
+def _condarc_table(content: object) -> dict[str, Any]:
+    if not isinstance(content, dict):
+        raise ValueError("it is not made of NAME: VALUE lines")
+    for key in _CONDARC_TABLES:
+        if not isinstance(content.get(key) or {}, dict):
+            raise ValueError(f"{key} is not a table")
+    for key in ("channels", "envs_dirs"):
+        if not isinstance(content.get(key) or [], list | str):
+            raise ValueError(f"{key} is not a list")
+    return dict(content)
+
+
 def condarc_options() -> dict[str, Any]:
     options: dict[str, Any] = {}
     for path in filter(os.path.isfile, _condarc_files()):
-        import yaml
+        from provisioner.system.yaml_text import load_yaml
 
         try:
-            loaded = dict(yaml.safe_load(os.path.expandvars(_read_text(path))) or {})
-            for key in ("custom_channels", "mirrored_channels", "proxy_servers"):
-                loaded[key] = {**options.get(key, {}), **(loaded.get(key) or {})}
-            if "channels" in loaded:
-                loaded["channels"] = list(loaded["channels"] or ())
-        except (yaml.YAMLError, ValueError, TypeError, OSError) as error:
+            loaded = _condarc_table(load_yaml(os.path.expandvars(_read_text(path))) or {})
+        except ValueError as error:
             raise _unreadable(path, error) from None
+        for key in _CONDARC_TABLES:
+            loaded[key] = {**options.get(key, {}), **(loaded.get(key) or {})}
         options.update(loaded)
     for key in ("channel_alias", "ssl_verify"):
         if value := _first_variable(f"CONDA_{key.upper()}", f"MAMBA_{key.upper()}"):
@@ -188,13 +232,16 @@ def condarc_options() -> dict[str, Any]:
 
 def read_conda_settings() -> CondaSettings:
     options = condarc_options()
-    listed = [str(url).rstrip("/") for url in options.get("channels") or () if "://" in str(url)]
-    channels = {url.rpartition("/")[2]: url for url in reversed(listed)}
-    for name, base in options.get("custom_channels", {}).items():
-        channels[name] = f"{str(base).rstrip('/')}/{name}"
+    listed = [str(url) for url in options.get("channels") or () if "://" in str(url)]
+    channels = {
+        url.partition("?")[0].rstrip("/").rpartition("/")[2]: _mirror(url)
+        for url in reversed(listed)
+    }
+    for name, text in options.get("custom_channels", {}).items():
+        channels[name] = base / str(name) if (base := _mirror(text)) else None
     for name, mirrors in options.get("mirrored_channels", {}).items():
         if mirrors:
-            channels[name] = mirrors if isinstance(mirrors, str) else str(mirrors[0])
+            channels[name] = _mirror(mirrors[0] if isinstance(mirrors, list) else mirrors)
     verify: bool | str = str(options.get("ssl_verify", True))
     if str(verify).lower() in ("false", "no", "off", "0"):
         verify = False
@@ -205,15 +252,15 @@ def read_conda_settings() -> CondaSettings:
     certificate = (options.get("client_ssl_cert"), options.get("client_ssl_cert_key"))
     alias = options.get("channel_alias")
     return CondaSettings(
-        alias=_checked_url(alias, "channel_alias (.condarc)") if alias else None,
+        alias=checked_url(alias, "channel_alias (.condarc)") if alias else None,
         channels=channels,
         access=Access(
-            proxies={key: url for key, url in options.get("proxy_servers", {}).items() if url},
+            proxies={
+                str(key): _proxy(url, "proxy_servers (.condarc)")
+                for key, url in options.get("proxy_servers", {}).items()
+                if url
+            },
             verify=verify,
             client_certificate=tuple(os.path.expanduser(str(c)) for c in certificate if c),
         ),
     )
-
-
-def _read_text(path: Path) -> str:
-    return decode_text(path.read_bytes())

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, unquote_to_bytes, urlsplit
 
 from provisioner.errors import login_length
 
@@ -18,7 +18,7 @@ class Url:
     def __post_init__(self) -> None:
         """Raises ValueError, whose text may quote a password, unless the parts can be told."""
         parts = urlsplit(self._whole)
-        _ = parts.port
+        _ = parts.port, self._whole.encode()
         login = len(parts.netloc) - len(parts.netloc.rpartition("@")[2])
         if not parts.scheme or not (parts.hostname or parts.scheme == "file"):
             raise ValueError("it has no scheme or no host")
@@ -36,7 +36,7 @@ class Url:
 
     def __truediv__(self, below: str) -> "Url":
         parts = urlsplit(self._whole)
-        return Url(parts._replace(path=f"{parts.path.rstrip('/')}/{below}").geturl())
+        return Url(parts._replace(path=f"{parts.path.rstrip('/')}/{quote(below)}").geturl())
 
     @property
     def origin(self) -> Origin:
@@ -44,9 +44,11 @@ class Url:
         return parts.scheme, parts.hostname, parts.port
 
     @property
-    def login(self) -> tuple[str, str] | None:
+    def login(self) -> tuple[bytes, bytes] | None:
         parts = urlsplit(self._whole)
-        return (unquote(parts.username), unquote(parts.password or "")) if parts.username else None
+        if not parts.username:
+            return None
+        return unquote_to_bytes(parts.username), unquote_to_bytes(parts.password or "")
 
     def reveal(self, *, with_login: bool = True) -> str:
         """For a request, or for the variables of a tool that makes one."""

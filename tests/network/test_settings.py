@@ -109,6 +109,12 @@ def test_credentials_are_used_and_written_nowhere(envforge, stack, lock, configu
     assert execute("grep", "-rl", "--exclude=.netrc", PASSWORD, ".").stdout == ""
 
 
+def test_a_password_may_be_in_any_alphabet(envforge, stack, configure):
+    stack.mirror.login = "me:\u5bc6\u7801"
+    configure(stack.mirror.url.replace("//", "//me:%E5%AF%86%E7%A0%81@"), BY_VARIABLES)
+    assert envforge(*stack.create()).exit_code == 0
+
+
 @pytest.fixture
 def secure_stack(home, tmp_path):
     authority = trustme.CA()
@@ -169,6 +175,11 @@ def test_mirrors_on_a_shared_disk(envforge, stack, configure):
         {"CONDA_CHANNEL_ALIAS": "no address"},
         {"PIP_INDEX_URL": f"http://me:{PASSWORD}@127.0.0.1:port/simple"},
         {"ENVFORGE_HTTP_TIMEOUT": "soon"},
+        {"PIP_INDEX_URL": "~nobody-has-this-name/simple"},
+        {"PIP_PROXY": f"http://me:{PASSWORD}@127.0.0.1:port"},
+        {"HTTP_PROXY": f"http://me:{PASSWORD}@127.0.0.1:port"},
+        {".condarc": "mirrored_channels: {conda-forge: 5}"},
+        {".condarc": "proxy_servers: {http: [1]}"},
     ],
 )
 def test_a_broken_setting_is_bad_input(envforge, stack, configure, settings):

@@ -11,6 +11,7 @@ from typing import IO
 
 from provisioner.doctor.logs.patterns import Pattern, patterns
 from provisioner.doctor.logs.text import blocks
+from provisioner.errors import redact, shorten
 
 LONG_STALL = "long-stall"  # the one signal that no pattern gives
 _MOST_EVIDENCE = 2
@@ -55,6 +56,7 @@ class _Block:
         self.spaced = _LABEL.sub(b"\n", original).lower() + b"\n"
         self._squeezed_lines = _RECORD_START.sub(b"\n\x1e", self.spaced).translate(None, _BLANKS)
         self.squeezed = self._squeezed_lines.replace(b"\n", b"") + b"\x1e"
+        self._joined: dict[tuple[int, int], bytes] = {}  # one huge line may hold every match
 
     @functools.cached_property
     def _lines(self) -> list[bytes]:
@@ -64,6 +66,12 @@ class _Block:
     def _squeezed_ends(self) -> list[int]:
         return list(itertools.accumulate(map(len, self._squeezed_lines.split(b"\n"))))
 
+    def _join(self, first: int, last: int) -> bytes:
+        if (first, last) not in self._joined:
+            line = b" ".join(each.strip() for each in self._lines[first : last + 1])
+            self._joined[first, last] = redact(line.decode(errors="replace")).encode()
+        return self._joined[first, last]
+
     def quote(self, pattern: Pattern, match: re.Match[bytes]) -> str:
         if pattern.keeps_spaces:
             first = last = self.spaced.count(b"\n", 0, match.start() + 1)
@@ -71,7 +79,7 @@ class _Block:
             first, last = (
                 bisect.bisect(self._squeezed_ends, at) for at in (match.start(), match.end() - 1)
             )
-        line = b" ".join(each.strip() for each in self._lines[first : last + 1])
+        line = self._join(first, last)
         if len(line) > _LONGEST_QUOTE:
             start = max(_position_in(line, match[0]) - _LONGEST_QUOTE // 3, 0)
             rest = b"..." if start + _LONGEST_QUOTE < len(line) else b""
@@ -124,7 +132,8 @@ def _find_stall(found: Observations, block: bytes) -> None:
         except ValueError:
             continue
         if _STALL <= end - start < _STALL * 60 and _GPU_START.search(before[2]):
-            lines = [m[0][:_LONGEST_QUOTE].decode(errors="replace") for m in (before, after)]
+            whole = (block[m.start() :].partition(b"\n")[0] for m in (before, after))
+            lines = [shorten(each.decode(errors="replace"), _LONGEST_QUOTE) for each in whole]
             found.evidence[LONG_STALL] = lines
             found.values["stall_minutes"] = {str((end - start).seconds // 60): lines[0]}
             return

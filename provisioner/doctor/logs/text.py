@@ -40,6 +40,17 @@ def _refuse_binary(head: bytes) -> None:
         raise InputError("binary-log", "This is binary data, not a log.", [hint])
 
 
+def _tail(block: bytes) -> bytes:
+    """From the start of a line, or at least of a word: half a URL cannot be redacted."""
+    lead = block[-_OVERLAP * 2 : -_OVERLAP]
+    return lead.partition(b"\n" if b"\n" in lead else b" ")[2] + block[-_OVERLAP:]
+
+
+def _without_last_word(block: bytes) -> bytes:
+    end = max(block.rfind(blank, -_OVERLAP) for blank in (b" ", b"\n"))
+    return block[: end + 1] if end >= 0 else block
+
+
 def blocks(stream: IO[bytes]) -> Iterator[bytes]:
     """Each block starts with a line break, and repeats the end of the one before."""
     data = stream.read(BLOCK)
@@ -53,10 +64,11 @@ def blocks(stream: IO[bytes]) -> Iterator[bytes]:
             _refuse_binary(data[:8192])
             data = data.removeprefix(codecs.BOM_UTF8)
         block = (carried or b"\n") + data
-        carried = b"\n" + (block[-_OVERLAP * 2 : -_OVERLAP].partition(b"\n")[2] + block[-_OVERLAP:])
+        carried = b"\n" + _tail(block)
+        if data := stream.read(BLOCK):
+            block = _without_last_word(block)  # the next block has it whole
         if b"\r" in block:
             block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         if any(mark in block for mark in (b"\x1b", b"\\", b"^[", b"\xef\xbf\xbd")):
             block = _COLOUR.sub(b"", block)
         yield block.replace(b"\xc2\xa0", b" ")
-        data = stream.read(BLOCK)
