@@ -11,7 +11,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.version import Version
 
-from provisioner.compat.matrix import Release
+from provisioner.compat.matrix import Kernels, Release
 from provisioner.compat.matrix_files import load_matrix
 from provisioner.compat.request import Request, Target
 from provisioner.compat.requirements import pin_of
@@ -20,6 +20,7 @@ from provisioner.network.repositories import Repositories
 from provisioner.solver.pypi_files import best_file
 from provisioner.system.locations import cache_root
 from provisioner.system.platforms import LINUX_64
+from tools.fatbin import Module, Ptx
 from tools.wheel_contents import WheelContents, read_wheel
 
 
@@ -29,15 +30,20 @@ def _differs(found: str | None, listed: Version) -> bool:
     return parts != listed.release[: len(parts)]
 
 
+def _as_module(kernels: Kernels) -> Module:
+    targets = [*((each, "") for each in kernels.ptx), *((e, "a") for e in kernels.exclusive_ptx)]
+    ptx = (Ptx(target=each, suffix=suffix, version=kernels.ptx_version) for each, suffix in targets)
+    return Module(sass=frozenset(kernels.sass), ptx=frozenset(ptx))
+
+
 def disagreements(release: Release, patch: Version, wheel: WheelContents) -> Iterator[str]:
     if _differs(wheel.cuda, release.built_with.version):
         yield f"CUDA is {wheel.cuda}, not {release.built_with.version}"
     if _differs(wheel.cudnn, release.minimum_cudnn):
         yield f"cuDNN is {wheel.cudnn}, not {release.minimum_cudnn}"
-    for kind in ("sass", "ptx", "mostly_ptx"):
-        listed = tuple(map(str, getattr(release.kernels_of(patch), kind)))
-        if getattr(wheel, kind) != listed:
-            yield f"{kind} is '{' '.join(getattr(wheel, kind))}', not '{' '.join(listed)}'"
+    listed = [_as_module(kernels) for kernels in release.kernels_of(patch)]
+    yield from (f"the matrix lacks {each}" for each in wheel.modules if each not in listed)
+    yield from (f"the wheel lacks {each}" for each in listed if each not in wheel.modules)
     for stack in release.stacks:
         for library in sorted(set(wheel.libraries) - set(stack.libraries[LINUX_64])):
             yield f"{stack.name} lacks {library}"
@@ -62,7 +68,8 @@ def main(versions: list[str]) -> int:
             wheel = read_wheel(path)
         print(f"{file.name}\n  CUDA {wheel.cuda or '?'}, cuDNN {wheel.cudnn or '?'}")
         print(f"  loads {' '.join(wheel.libraries)}")
-        print(f"  sass {' '.join(wheel.sass)}; ptx {' '.join(wheel.ptx)}", flush=True)
+        for module, number in wheel.modules.items():
+            print(f"  {number} modules: {module}", flush=True)
         for disagreement in disagreements(release, plan.tensorflow, wheel):
             print(f"  DISAGREES: {disagreement}")
             count += 1

@@ -3,12 +3,11 @@
 import re
 import zipfile
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
-from packaging.version import Version
-
-from tools.fatbin import count_architectures
+from tools.fatbin import Module, read_modules
 
 _LIBRARIES = ("cudart", "cublas", "cublasLt", "cufft", "curand", "cusolver", "cusparse", "cudnn")
 _LINKED = re.compile(rb"\0(lib(?:%s)\.so\.[\d.]+)\0" % "|".join(_LIBRARIES).encode())
@@ -22,14 +21,12 @@ class WheelContents:
     cuda: str | None
     cudnn: str | None
     libraries: tuple[str, ...]
-    sass: tuple[str, ...]
-    ptx: tuple[str, ...]
-    mostly_ptx: tuple[str, ...]
+    modules: Mapping[Module, int]  # each usual kind of module, and how many are like it
     nvidia_requirements: tuple[str, ...]
 
 
 def read_wheel(path: Path) -> WheelContents:
-    counts: Counter[tuple[str, str]] = Counter()
+    modules: Counter[Module] = Counter()
     libraries: set[str] = set()
     versions: dict[str, str] = {}
     built: dict[str, str] = {}
@@ -39,7 +36,8 @@ def read_wheel(path: Path) -> WheelContents:
             name = member.filename
             if re.search(r"\.so(\.\d+)?$", name):
                 library = wheel.read(member)
-                counts += count_architectures(library)
+                if "tensorflow" in PurePosixPath(name).name:  # 1.7 also bundles TensorRT
+                    modules.update(read_modules(library))
                 libraries.update(match.decode() for match in _LINKED.findall(library))
             elif name.endswith("/cuda_config.h"):
                 versions.update(_DEFINE.findall(wheel.read(member).decode()))
@@ -55,23 +53,17 @@ def read_wheel(path: Path) -> WheelContents:
     for library_name in _LIBRARIES:
         if version := versions.get(library_name.upper()):
             libraries.add(f"lib{library_name}.so.{version}")
-
-    def capabilities(kind: str) -> tuple[str, ...]:
-        # A bundled library such as NCCL adds a few kernels for architectures TensorFlow lacks.
-        enough = max(counts.values(), default=0) / 25
-        names = [
-            name for (found, name), count in counts.items() if found == kind and count > enough
-        ]
-        return tuple(sorted(names, key=Version))
-
     return WheelContents(
         cuda=built.get("cuda") or versions.get("CUDA"),
         cudnn=versions.get("CUDNN_FULL") or built.get("cudnn") or versions.get("CUDNN"),
         libraries=tuple(sorted(libraries)),
-        sass=capabilities("sass"),
-        ptx=capabilities("ptx"),
-        mostly_ptx=tuple(
-            name for name in capabilities("sass") if counts["sass", name] * 2 < counts["ptx", name]
-        ),
+        modules=_usual(modules),
         nvidia_requirements=tuple(requirements),
     )
+
+
+def _usual(modules: Counter[Module]) -> dict[Module, int]:
+    """Leaves out NCCL, whose unlinked parts have no native code, and other rare modules."""
+    compiled = {module: count for module, count in modules.most_common() if module.sass}
+    enough = sum(compiled.values()) / 25
+    return {module: count for module, count in compiled.items() if count > enough}

@@ -1,10 +1,10 @@
 """Chooses the patch, Python and stack within one release, or says what prevents it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from packaging.version import Version
 
-from provisioner.compat.fit import Fit, FitKind, judge
+from provisioner.compat.fit import DriverFloor, Fit, FitKind, driver_floor, judge
 from provisioner.compat.matrix import Matrix, Patch, Release, Stack
 from provisioner.compat.request import Gpu, Request, Target, driver_is_at_least, parse_version_range
 from provisioner.system.platforms import Platform
@@ -27,8 +27,12 @@ class Choice:
     platform: Platform
     stack: Stack | None
     fits: tuple[Fit, ...] = ()
-    minimum_driver: str | None = None
+    driver: DriverFloor | None = None
     obstacle: Obstacle | None = None  # one that --allow-unsupported may pass
+
+    @property
+    def minimum_driver(self) -> str | None:
+        return self.driver.version if self.driver else None
 
 
 def choose(matrix: Matrix, release: Release, request: Request, target: Target) -> Choice | Obstacle:
@@ -39,40 +43,36 @@ def choose(matrix: Matrix, release: Release, request: Request, target: Target) -
     if isinstance(wheel, Obstacle):
         return wheel
     patch, python = wheel
+    bare = Choice(
+        release=release,
+        distribution=distribution,
+        patch=patch,
+        python=python,
+        platform=target.platform,
+        stack=None,
+    )
     if request.cpu:
-        return Choice(
-            release=release,
-            distribution=distribution,
-            patch=patch,
-            python=python,
-            platform=target.platform,
-            stack=None,
-        )
-    choices = []
-    for stack in release.stacks:
-        if target.platform not in stack.libraries:
-            continue
-        fits = tuple(
-            judge(matrix, release, patch.version, stack, gpu.compute_capability)
-            for gpu in target.gpus
-        )
-        compiles_ptx = any(fit.kind is FitKind.JIT for fit in fits)
-        driver = stack.toolkit.minimum_driver(target.platform, compiles_ptx=compiles_ptx)
-        choices.append(
-            Choice(
-                release=release,
-                distribution=distribution,
-                patch=patch,
-                python=python,
-                platform=target.platform,
-                stack=stack,
-                fits=fits,
-                minimum_driver=driver,
-                obstacle=_gpu_obstacle(matrix, release, target.gpus, fits)
-                or _driver_obstacle(release, stack, target, driver, compiles_ptx),
-            )
-        )
+        return bare
+    choices = [
+        on_stack(matrix, bare, stack, target)
+        for stack in release.stacks
+        if target.platform in stack.libraries
+    ]
     return min(choices, key=lambda choice: _drawbacks(choice, target))
+
+
+def on_stack(matrix: Matrix, choice: Choice, stack: Stack, target: Target) -> Choice:
+    """The same wheel with this CUDA, judged for the target's GPUs and driver."""
+    release = choice.release
+    fits = tuple(
+        judge(matrix, release, choice.patch.version, stack, gpu.compute_capability)
+        for gpu in target.gpus
+    )
+    driver = driver_floor(matrix, stack, fits, target.platform)
+    obstacle = _gpu_obstacle(matrix, release, target.gpus, fits) or _driver_obstacle(
+        release, stack, target, driver, fits
+    )
+    return replace(choice, stack=stack, fits=fits, driver=driver, obstacle=obstacle)
 
 
 def predates(stack: Stack, gpu: Gpu) -> bool:
@@ -156,14 +156,22 @@ def _gpu_obstacle(
 
 
 def _driver_obstacle(
-    release: Release, stack: Stack, target: Target, minimum: str, compiles_ptx: bool
+    release: Release, stack: Stack, target: Target, floor: DriverFloor, fits: tuple[Fit, ...]
 ) -> Obstacle | None:
+    minimum = floor.version
     if target.driver_version is None or driver_is_at_least(target.driver_version, minimum):
         return None
-    purpose = " to compile the kernels for this GPU" if compiles_ptx else ""
+    cause = f"CUDA {stack.toolkit.version} needs driver {minimum} or newer"
+    if floor.ptx_version:
+        cause = (
+            f"Many of its kernels for this GPU are PTX {floor.ptx_version}, "
+            f"which needs driver {minimum} or newer"
+        )
+    elif any(fit.kind is FitKind.JIT for fit in fits):
+        cause += " to compile the kernels for this GPU"
     return Obstacle(
         code="driver-too-old",
         summary=f"TensorFlow {release.version} cannot be used with driver {target.driver_version}.",
-        cause=f"CUDA {stack.toolkit.version} needs driver {minimum} or newer{purpose}.",
+        cause=f"{cause}.",
         hints=(f"or update the NVIDIA driver to {minimum} or newer",),
     )

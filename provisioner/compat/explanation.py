@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from provisioner.compat.choice import Choice, predates
-from provisioner.compat.fit import FitKind, native_code_for
+from provisioner.compat.fit import FitKind, may_lack_virtual_memory
 from provisioner.compat.matrix import Matrix
-from provisioner.compat.request import Request, Target, driver_is_at_least
+from provisioner.compat.request import Request, Target
 from provisioner.system.platforms import LINUX_64
 
 
@@ -20,6 +20,14 @@ def reasons(choice: Choice, request: Request, target: Target) -> Iterator[str]:
     if choice.distribution != "tensorflow":
         yield f"Its {'GPU' if stack else 'CPU'} build is published as {choice.distribution}."
     if stack is None:
+        return
+    if choice.driver and choice.driver.ptx_version:
+        yield (
+            f"Many of its kernels are PTX {choice.driver.ptx_version} here, "
+            f"which a driver before {choice.driver.version} cannot compile."
+        )
+    if stack not in release.stacks:
+        yield f"Your packages bring NVIDIA's wheels, so they and TensorFlow share {stack}."
         return
     usual = release.stacks[0]
     if stack is not usual:
@@ -49,8 +57,6 @@ def warnings(matrix: Matrix, choice: Choice, request: Request, target: Target) -
         yield f"conda-forge has no CUDA {stack.toolkit.version}, so only --cpu can be built."
     if request.memory_growth and not release.has_growth_variable:
         yield "This release ignores TF_FORCE_GPU_ALLOW_GROWTH; set allow_growth in your session."
-    kernels = release.kernels_of(choice.patch.version)
-    ptx_driver = release.built_with.minimum_driver(target.platform, compiles_ptx=True)
     for gpu, fit in zip(target.gpus, choice.fits, strict=True):
         if fit.kind is FitKind.UNKNOWN or gpu.compute_capability is None:
             yield f"The compute capability of {gpu} is unknown; give it with --gpu, such as 8.6."
@@ -65,12 +71,8 @@ def warnings(matrix: Matrix, choice: Choice, request: Request, target: Target) -
             )
         elif predates(stack, gpu):
             yield f"{stack} predates {gpu}, which runs the code of earlier cards of its generation."
-        if (
-            target.driver_version
-            and native_code_for(kernels, gpu.compute_capability) in kernels.mostly_ptx
-            and not driver_is_at_least(target.driver_version, ptx_driver)
-        ):
+        if release.needs_virtual_memory and may_lack_virtual_memory(gpu.name):
             yield (
-                f"Most kernels for {gpu} are PTX, which a driver before {ptx_driver} may refuse. "
-                "Update the driver if you meet CUDA_ERROR_UNSUPPORTED_PTX_VERSION."
+                f"{gpu.name} is a vGPU, and those are reported to lack the virtual memory "
+                f"management that {release.version} needs. If the checks fail, use an earlier --tf."
             )

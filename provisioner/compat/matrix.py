@@ -3,7 +3,7 @@
 import datetime
 import enum
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from packaging.specifiers import SpecifierSet
@@ -35,6 +35,7 @@ def minor_of(version: Version) -> Version:
 @dataclass(frozen=True, kw_only=True)
 class Toolkit:
     version: Version
+    ptx_version: Version
     lowest_capability: Version
     highest_capability: Version
     driver: Mapping[str, str]
@@ -47,8 +48,18 @@ class Toolkit:
 
 
 @dataclass(frozen=True, kw_only=True)
+class CudnnRange:
+    versions: SpecifierSet
+    toolkits: SpecifierSet
+    lowest_capability: Version
+    highest_capability: Version
+
+    def covers(self, cudnn: Version, toolkit: Toolkit) -> bool:
+        return cudnn in self.versions and toolkit.version in self.toolkits
+
+
+@dataclass(frozen=True, kw_only=True)
 class Stack:
-    name: str
     toolkit: Toolkit
     cudnn: Version
     cudnn_lowest_capability: Version
@@ -56,6 +67,10 @@ class Stack:
     conda: tuple[str, ...]
     pypi: tuple[Rule, ...]
     libraries: Mapping[Platform, tuple[str, ...]]
+
+    @property
+    def name(self) -> str:
+        return f"cuda{self.toolkit.version}-cudnn{self.cudnn}"
 
     @property
     def is_packaged(self) -> bool:
@@ -77,10 +92,20 @@ class Stack:
 
 @dataclass(frozen=True, kw_only=True)
 class Kernels:
+    """Modules that were compiled alike."""
+
     patches: SpecifierSet
     sass: tuple[Version, ...]
-    ptx: tuple[Version, ...]
-    mostly_ptx: tuple[Version, ...]
+    ptx: tuple[Version, ...]  # for that capability and every later one
+    exclusive_ptx: tuple[Version, ...]  # such as sm_90a, for that capability alone
+    ptx_version: Version
+
+    def has_native_code(self, capability: Version) -> bool:
+        """Compiled code for X.y runs on X.z when z >= y, and never across majors."""
+        return any(each.major == capability.major and each <= capability for each in self.sass)
+
+    def has_ptx(self, capability: Version) -> bool:
+        return capability in self.exclusive_ptx or any(each <= capability for each in self.ptx)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,8 +125,11 @@ class Release:
     minimum_cudnn: Version
     stacks: tuple[Stack, ...]
     kernels: tuple[Kernels, ...]
+    generated_kernels: Kernels | None  # the element-wise ones, which MLIR compiled
     patches: Mapping[str, tuple[Patch, ...]]  # by distribution, oldest first
     needs_driver: bool
+    needs_virtual_memory: bool
+    minimum_ptxas: Version | None
     has_growth_variable: bool
     cuda_packages: tuple[Rule, ...]
     extra_libraries: tuple[str, ...]
@@ -112,8 +140,10 @@ class Release:
     companions: tuple[Rule, ...]
     note: str
 
-    def kernels_of(self, patch: Version) -> Kernels:
-        return next(kernels for kernels in self.kernels if patch in kernels.patches)
+    def kernels_of(self, patch: Version) -> tuple[Kernels, ...]:
+        """The C++ kernels first. A GPU must be able to load them all."""
+        written = next(kernels for kernels in self.kernels if patch in kernels.patches)
+        return (written, self.generated_kernels) if self.generated_kernels else (written,)
 
     def accepts_cudnn(self, version: Version) -> bool:
         return version.major == self.minimum_cudnn.major and version >= self.minimum_cudnn
@@ -160,6 +190,8 @@ class Addition:
 @dataclass(frozen=True, kw_only=True)
 class Matrix:
     releases: tuple[Release, ...]  # oldest first
+    toolkits: tuple[Toolkit, ...]  # oldest first
+    cudnn_ranges: tuple[CudnnRange, ...]
     stacks: Mapping[str, Stack]
     gpus: tuple[GpuModel, ...]
     pairs: tuple[Pair, ...]
@@ -176,6 +208,23 @@ class Matrix:
     def release_of(self, version: Version | str) -> Release | None:
         minor = minor_of(Version(str(version)))
         return next((release for release in self.releases if release.version == minor), None)
+
+    def first_toolkit_for(self, ptx_version: Version) -> Toolkit:
+        return next(each for each in self.toolkits if each.ptx_version >= ptx_version)
+
+    def stack_at(self, like: Stack, cuda: Version, cudnn: Version) -> Stack | None:
+        """A stack with other versions, or None if the matrices do not know them."""
+        toolkit = next((each for each in self.toolkits if each.version == minor_of(cuda)), None)
+        for known in self.cudnn_ranges:
+            if toolkit and known.covers(minor_of(cudnn), toolkit):
+                return replace(
+                    like,
+                    toolkit=toolkit,
+                    cudnn=minor_of(cudnn),
+                    cudnn_lowest_capability=known.lowest_capability,
+                    cudnn_highest_capability=known.highest_capability,
+                )
+        return None
 
     def pair_texts(self, release: Release, capability: Version, effect: Effect) -> list[str]:
         return [

@@ -12,7 +12,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from provisioner.compat import matrix as model
-from provisioner.compat.requirements import Rule
+from provisioner.compat.requirements import Rule, pin_of
 from provisioner.errors import EnvforgeError
 from provisioner.system.locations import MATRICES
 from provisioner.system.platforms import PLATFORMS
@@ -55,6 +55,8 @@ def build_matrix(tables: Row) -> model.Matrix:
     gpus = _parse(tables, "gpu", _gpu)
     return model.Matrix(
         releases=tuple(sorted(releases.values(), key=lambda each: each.version)),
+        toolkits=tuple(sorted(toolkits.values(), key=lambda each: each.version)),
+        cudnn_ranges=tuple(ranges),
         stacks=stacks,
         gpus=tuple(sorted(gpus, key=lambda each: (each.name, each.compute_capability))),
         pairs=tuple(sorted(_parse(tables, "pair", _pair), key=lambda each: each.text)),
@@ -115,6 +117,7 @@ def _toolkit(row: Row) -> model.Toolkit:
     lowest, highest = map(_version, row.pop("capabilities"))
     return model.Toolkit(
         version=_version(row.pop("version")),
+        ptx_version=_version(row.pop("ptx_version")),
         lowest_capability=lowest,
         highest_capability=highest,
         driver=row.pop("driver"),
@@ -122,26 +125,28 @@ def _toolkit(row: Row) -> model.Toolkit:
     )
 
 
-_CudnnRange = tuple[SpecifierSet, SpecifierSet, list[str]]
-
-
-def _cudnn_range(row: Row) -> _CudnnRange:
-    return SpecifierSet(row.pop("versions")), SpecifierSet(row.pop("cuda")), row.pop("capabilities")
+def _cudnn_range(row: Row) -> model.CudnnRange:
+    lowest, highest = map(_version, row.pop("capabilities"))
+    return model.CudnnRange(
+        versions=SpecifierSet(row.pop("versions")),
+        toolkits=SpecifierSet(row.pop("cuda")),
+        lowest_capability=lowest,
+        highest_capability=highest,
+    )
 
 
 def _stack(
-    row: Row, toolkits: Mapping[str, model.Toolkit], ranges: list[_CudnnRange]
+    row: Row, toolkits: Mapping[str, model.Toolkit], ranges: list[model.CudnnRange]
 ) -> model.Stack:
     toolkit, cudnn = toolkits[row.pop("cuda")], _version(row.pop("cudnn"))
-    found = [span for cudnns, cudas, span in ranges if cudnn in cudnns and toolkit.version in cudas]
+    found = [each for each in ranges if each.covers(cudnn, toolkit)]
     if len(found) != 1:
         raise ValueError(f"{len(found)} entries of cudnn.toml cover it, and one must")
     return model.Stack(
-        name=f"cuda{toolkit.version}-cudnn{cudnn}",
         toolkit=toolkit,
         cudnn=cudnn,
-        cudnn_lowest_capability=_version(found[0][0]),
-        cudnn_highest_capability=_version(found[0][1]),
+        cudnn_lowest_capability=found[0].lowest_capability,
+        cudnn_highest_capability=found[0].highest_capability,
         conda=tuple(row.pop("conda", ())),
         pypi=_rules(row.pop("pypi", ())),
         libraries={
@@ -168,6 +173,17 @@ def _patches(wheels: Row) -> _Patches:
     return by_minor
 
 
+def _kernels(row: Row) -> model.Kernels:
+    targets = row["ptx"].split()
+    return model.Kernels(
+        patches=SpecifierSet(row.get("patches", "")),
+        sass=_versions(row["sass"]),
+        ptx=tuple(_version(each) for each in targets if not each.endswith("a")),
+        exclusive_ptx=tuple(_version(each[:-1]) for each in targets if each.endswith("a")),
+        ptx_version=_version(row["ptx_version"]),
+    )
+
+
 def _release(
     row: Row,
     toolkits: Mapping[str, model.Toolkit],
@@ -175,6 +191,7 @@ def _release(
     patches: _Patches,
 ) -> model.Release:
     number = row.pop("version")
+    generated, ptxas = row.pop("generated_kernels", None), row.pop("minimum_ptxas", None)
     release = model.Release(
         version=_version(number),
         gpu_distribution=row.pop("gpu_distribution"),
@@ -183,20 +200,15 @@ def _release(
         built_with=toolkits[row.pop("cuda")],
         minimum_cudnn=_version(row.pop("cudnn")),
         stacks=tuple(stacks[name] for name in row.pop("stacks")),
-        kernels=tuple(
-            model.Kernels(
-                patches=SpecifierSet(each.get("patches", "")),
-                sass=_versions(each["sass"]),
-                ptx=_versions(each["ptx"]),
-                mostly_ptx=_versions(each.get("mostly_ptx", "")),
-            )
-            for each in row.pop("kernels")
-        ),
+        kernels=tuple(map(_kernels, row.pop("kernels"))),
+        generated_kernels=_kernels(generated) if generated else None,
         patches={
             distribution: tuple(sorted(found, key=lambda patch: patch.version))
             for distribution, found in patches.get(number, {}).items()
         },
         needs_driver=row.pop("needs_driver", False),
+        needs_virtual_memory=row.pop("needs_virtual_memory", False),
+        minimum_ptxas=_version(ptxas) if ptxas else None,
         has_growth_variable=row.pop("has_growth_variable", True),
         cuda_packages=_rules(row.pop("cuda_packages", ())),
         extra_libraries=tuple(row.pop("extra_libraries", ())),
@@ -208,6 +220,10 @@ def _release(
         note=row.pop("note", ""),
     )
     _check_release(release)
+    newest_ptx = max(each.ptx_version for each in toolkits.values())
+    for kernels in filter(None, (*release.kernels, release.generated_kernels)):
+        if kernels.ptx_version > newest_ptx:
+            raise ValueError(f"no entry of cuda.toml compiles PTX {kernels.ptx_version}")
     return release
 
 
@@ -226,6 +242,11 @@ def _check_release(release: model.Release) -> None:
             raise ValueError(
                 f"{stack.name} lacks the libraries of CUDA {release.built_with.version}"
             )
+        if release.minimum_ptxas and not any(
+            "cuda-nvcc" in each.name and Version(pin_of(each) or "0") >= release.minimum_ptxas
+            for each in stack.pypi
+        ):
+            raise ValueError(f"{stack.name} lacks ptxas {release.minimum_ptxas} or later")
 
 
 def _gpu(row: Row) -> model.GpuModel:

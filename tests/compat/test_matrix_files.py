@@ -28,6 +28,8 @@ def tables():
         ({"stacks": ["cuda11.2-cudnn8.1"]}, "lacks cuDNN"),
         ({"version": "7.7"}, "no wheels"),
         ({"version": "2.21"}, "twice"),
+        ({"minimum_ptxas": "13.0"}, "lacks ptxas 13.0"),
+        ({"generated_kernels": {"sass": "", "ptx": "9.0", "ptx_version": "99.0"}}, "PTX 99.0"),
         ({"cudnn": 9.1}, "release 2.22"),
     ],
 )

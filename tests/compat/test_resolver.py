@@ -2,6 +2,10 @@ import shlex
 import socket
 
 import pytest
+from packaging.version import Version
+
+from provisioner.compat import resolver
+from provisioner.compat.request import Gpu, Request, Target
 
 
 @pytest.fixture
@@ -42,6 +46,10 @@ def resolve(envforge, monkeypatch):
         ("--tf 2.21 --gpu v100", "tensorflow 2.21.0 3.13 12.5 9.10 native"),
         ("--tf 2.22 --gpu v100", "tensorflow 2.22.0 3.14 12.5 9.10 native"),
         ("--tf 2.22 --gpu 'RTX 5090'", "tensorflow 2.22.0 3.14 12.9 9.24 jit"),
+        ("--tf 2.21 --gpu 'RTX 5090'", "tensorflow 2.21.0 3.13 12.9 9.24 jit"),
+        ("--tf latest --gpu b200", "tensorflow 2.21.0 3.13 12.9 9.24 jit"),
+        ("--tf latest --gpu h100 --driver 535.104.05", "tensorflow 2.16.2 3.12 12.3 8.9 native"),
+        ("--tf latest --gpu h100 --driver 550.54.15", "tensorflow 2.18.1 3.12 12.5 9.3 native"),
     ],
 )
 def test_plan(resolve, line, expected):
@@ -57,7 +65,10 @@ def test_plan(resolve, line, expected):
         ("--tf 1.12 --gpu 7.5", "gpu-too-new", "1.13"),
         ("--tf 2.3 --gpu 6.1 --gpu 8.6", "gpu-too-new", "2.4"),
         ("--tf 2.4 --gpu h100", "gpu-too-new", "2.5"),
-        ("--tf 2.19 --gpu 'RTX 5090'", "gpu-too-new", "2.22"),
+        ("--tf 2.19 --gpu 'RTX 5090'", "gpu-too-new", "2.21"),
+        ("--tf 2.17 --gpu 'RTX 5090'", "gpu-too-new", "2.21"),
+        ("--tf 2.22 --gpu b200", "gpu-too-new", "2.21"),
+        ("--tf 2.20 --gpu h100 --driver 535.104.05", "driver-too-old", "2.16"),
         ("--tf 2.3 --gpu 5.0", "gpu-too-old", "2.4"),
         ("--tf 2.17 --gpu k80", "gpu-too-old", "2.14"),
         ("--tf 2.15 --gpu 8.6 --driver 470.82.01", "driver-too-old", "2.14"),
@@ -116,9 +127,32 @@ def test_allow_unsupported_turns_a_refusal_into_a_warning(resolve):
     assert "expected to fail" in plan["warnings"][0]
 
 
-def test_an_old_driver_is_warned_about_where_most_kernels_are_ptx(resolve):
-    assert "PTX" in resolve("--tf 2.15 --gpu 8.6 --driver 525.85.12").json["plan"]["warnings"][0]
-    assert resolve("--tf 2.15 --gpu 7.5 --driver 525.85.12").json["plan"]["warnings"] == []
+@pytest.mark.parametrize(
+    ("line", "driver"),
+    [
+        ("--tf 2.11 --gpu a100", "450.80.02"),
+        ("--tf 2.14 --gpu t4", "450.80.02"),
+        ("--tf 2.14 --gpu a100", "455.23"),
+        ("--tf 2.15 --gpu a100", "525.60.13"),
+        ("--tf 2.16 --gpu h100", "525.60.13"),
+        ("--tf 2.17 --gpu h100", "545.23.06"),
+        ("--tf 2.19 --gpu 4090", "525.60.13"),
+        ("--tf 2.19 --gpu 4090 --gpu h100", "555.42.02"),
+        ("--tf 2.21 --gpu 'RTX 5090'", "575.51.03"),
+    ],
+)
+def test_the_ptx_that_a_card_must_compile_sets_the_driver(resolve, line, driver):
+    assert resolve(line).json["plan"]["minimum_driver"] == driver
+
+
+def test_a_vgpu_is_warned_about_where_the_release_needs_virtual_memory(matrix):
+    def warnings(version, name):
+        target = Target(gpus=(Gpu(name=name, compute_capability=Version("8.6")),))
+        plan = resolver.resolve(matrix, Request(version=version), target).plan
+        return [note.text for note in plan.notes if note.is_warning]
+
+    assert "virtual memory" in warnings("2.22", "NVIDIA A40-48C")[0]
+    assert warnings("2.22", "NVIDIA A100-SXM4-80GB") == warnings("2.21", "NVIDIA A40-48C") == []
 
 
 def test_a_conflict_with_a_cap_names_both_requirements(resolve):
@@ -139,6 +173,8 @@ def test_own_packages_have_normalised_names(resolve):
         ("plan-ada.txt", "resolve --tf 2.10 --gpu 'RTX 4090' --with pandas"),
         ("plan.json", "resolve --tf 2.6 --gpu H100 --json"),
         ("refusal-too-new.txt", "resolve --tf 1.15 --gpu 'RTX 3090'"),
+        ("refusal-ptx-target.txt", "resolve --tf 2.20 --gpu 'RTX 5090'"),
+        ("refusal-ptx-version.txt", "resolve --tf 2.20 --gpu H100 --driver 535.104.05"),
         ("refusal-ambiguous.txt", "resolve --tf 2.6 --gpu 'titan x'"),
         ("refusal-unpackaged.txt", "lock --tf 1.12"),
         ("matrix.txt", "matrix --gpu 'RTX 3090' --driver 470.82.01"),

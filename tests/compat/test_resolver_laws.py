@@ -53,14 +53,17 @@ def test_no_plan_breaks_a_matrix_rule(request, target):
     assert request.python in (None, str(plan.python))
     assert target.platform in release.gpu_platforms
     assert stack in release.stacks
-    kernels = release.kernels_of(plan.tensorflow)
+    compiled = []
     for gpu in plan.gpus:
         capability = gpu.compute_capability
-        native = any(
-            s.major == capability.major and s.minor <= capability.minor for s in kernels.sass
-        )
-        assert gpu.fit == ("native" if native else "jit")
-        assert native or min(kernels.ptx) <= capability
+        for number, kernels in enumerate(release.kernels_of(plan.tensorflow)):
+            native = any(
+                s.major == capability.major and s.minor <= capability.minor for s in kernels.sass
+            )
+            assert number > 0 or gpu.fit == ("native" if native else "jit")
+            if not native:
+                assert capability in kernels.exclusive_ptx or min(kernels.ptx) <= capability
+                compiled.append(kernels.ptx_version)
         assert capability >= max(stack.toolkit.lowest_capability, stack.cudnn_lowest_capability)
         assert capability.major <= stack.toolkit.highest_capability.major
         assert capability.major <= stack.cudnn_highest_capability.major
@@ -71,6 +74,12 @@ def test_no_plan_breaks_a_matrix_rule(request, target):
         if all(gpu.fit == "native" for gpu in plan.gpus):
             floor = stack.toolkit.compatible_driver.get(system, floor)
         assert Version(target.driver_version) >= Version(floor)
+        compilable = [
+            toolkit.ptx_version
+            for toolkit in MATRIX.toolkits
+            if Version(toolkit.driver.get(system, "999")) <= Version(target.driver_version)
+        ]
+        assert all(version <= max(compilable) for version in compiled)
 
 
 @given(requests, targets)

@@ -1,28 +1,63 @@
 import struct
 
+import lz4.block
+import pytest
+import zstandard
 from packaging.version import Version
 
 from tests.packages import zip_of
 from tools.audit_wheels import disagreements
 from tools.wheel_contents import read_wheel
 
+PACKINGS = {
+    0: bytes,
+    0x2000: lambda text: lz4.block.compress(text, store_size=False),
+    0x8000: zstandard.compress,
+}
 
-def fat_binary(*entries):
-    body = b"".join(
-        struct.pack("<HHIQ12xI", kind, 257, 64, 8, number).ljust(72, b"\0")
-        for kind, number in entries
-    )
+
+def entry(kind, architecture, content=b"\x7fELF", flags=0):
+    packed = PACKINGS[flags](content)
+    padded = packed + bytes(-len(packed) % 8)
+    sizes = (len(padded), len(packed) if flags else 0)
+    header = struct.pack("<H2xIQI8xI8xQ8xQ", kind, 64, *sizes, architecture, flags, len(content))
+    return header + padded
+
+
+def module(sass, target, version, flags=0x2000):
+    """As in the real wheels, the PTX entry's header has no suffix."""
+    text = f"//\n\n.version {version}\n.target sm_{target}\n.address_size 64\n".encode()
+    body = b"".join(entry(2, each) for each in sass) + entry(1, int(target[:2]), text, flags)
     return struct.pack("<IHHQ", 0xBA55ED50, 1, 16, len(body)) + body
 
 
-def test_a_wheel_is_read_and_compared_with_the_matrix(tmp_path, matrix):
-    library = b"\0libcusolver.so.10\0" + fat_binary((2, 70), (2, 86), (1, 86)) * 3
-    config = '#define TF_CUDA_VERSION "11.1"\n#define TF_CUDNN_VERSION "8"\n'
-    path = tmp_path / "a.whl"
-    path.write_bytes(zip_of({"tensorflow/a.so": library, "include/cuda_config.h": config}))
-    wheel = read_wheel(path)
-    assert (wheel.sass, wheel.ptx) == (("7.0", "8.6"), ("8.6",))
-    found = list(disagreements(matrix.release_of("2.6"), Version("2.6.5"), wheel))
+@pytest.fixture
+def audit(tmp_path, matrix):
+    def audit(version, library, cuda="12.5", cudnn="9"):
+        config = f'#define TF_CUDA_VERSION "{cuda}"\n#define TF_CUDNN_VERSION "{cudnn}"\n'
+        path = tmp_path / "a.whl"
+        path.write_bytes(zip_of({"libtensorflow.so": library, "include/cuda_config.h": config}))
+        return list(disagreements(matrix.release_of(version), Version(version), read_wheel(path)))
+
+    return audit
+
+
+def test_a_wheel_is_compared_with_the_matrix(audit):
+    found = audit("2.6.5", b"\0libcusolver.so.10\0" + module((70, 86), "86", "7.1"), "11.1", "8")
     assert "CUDA is 11.1, not 11.2" in found
-    assert "ptx is '8.6', not '8.0'" in found
+    assert 'the matrix lacks sass = "7.0 8.6", ptx = "8.6", ptx_version = "7.1"' in found
     assert "cuda11.2-cudnn8.1 lacks libcusolver.so.10" in found
+
+
+@pytest.mark.parametrize("flags", PACKINGS)
+def test_the_target_and_version_come_from_the_ptx_text(audit, flags):
+    written = module((60, 70, 80, 89, 90), "90", "8.3", flags)
+    generated = module((60, 70, 80, 89), "90a", "8.5", flags)
+    unlinked = module((), "90", "8.3", flags)
+    library = written + generated * 4 + unlinked
+    assert audit("2.20.0", library) == []
+    assert audit("2.21.0", library) == [
+        'the matrix lacks sass = "6.0 7.0 8.0 8.9", ptx = "9.0a", ptx_version = "8.5"',
+        'the wheel lacks sass = "6.0 7.0 8.0 8.9", ptx = "9.0", ptx_version = "8.5"',
+    ]
+    assert 'ptx_version = "8.3"' in audit("2.18.1", library)[1]

@@ -33,7 +33,9 @@ def check_cuda(environment: Environment, host: Detection) -> Iterator[Finding]:
         return
     toolkit = _installed(environment, r"cudatoolkit|cuda-cudart|nvidia-cuda-runtime(-cu\d+)?")
     cudnn = _installed(environment, r"cudnn|nvidia-cudnn-cu\d+")
-    stack = (lock and environment.matrix.stacks.get(lock.plan.stack_name)) or release.stacks[0]
+    stack = release.stacks[0]
+    if lock and lock.plan.cuda and lock.plan.cudnn:
+        stack = environment.matrix.stack_at(stack, lock.plan.cuda, lock.plan.cudnn) or stack
     needed = (
         lock.runtime.libraries if lock else stack.essential_libraries(environment.prefix.platform)
     )
@@ -122,10 +124,12 @@ def _gpu_fit(environment: Environment, host: Detection, locked: Stack | None) ->
             summary = f"This TensorFlow cannot use the GPU. {fits[0].why}"
             yield environment.finding(fits[0].kind, summary, evidence, **advice)
             continue
-        compiles_ptx = all(each.kind is not fit.FitKind.NATIVE for each in fits)
-        minimum = stacks[0].toolkit.minimum_driver(
-            environment.prefix.platform, compiles_ptx=compiles_ptx
-        )
+        floors = [
+            fit.driver_floor(matrix, stack, [each], environment.prefix.platform).version
+            for stack, each in zip(stacks, fits, strict=True)
+            if not each.is_impossible
+        ]
+        minimum = min(floors, key=Version)
         if host.driver_version and not driver_is_at_least(host.driver_version, minimum):
             summary = f"Driver {host.driver_version} is older than the {minimum} that it needs."
             yield environment.finding("driver-too-old", summary, evidence, minimum_driver=minimum)
