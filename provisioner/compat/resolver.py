@@ -30,10 +30,17 @@ class Decision:
 class Resolution:
     """A plan, with what the solver needs to turn it into a lock."""
 
-    request: Request
-    choice: Choice
+    decision: Decision
     rules: PackageRules
     plan: Plan
+
+    @property
+    def request(self) -> Request:
+        return self.decision.request
+
+    @property
+    def choice(self) -> Choice:
+        return self.decision.choice
 
 
 def resolve(matrix: Matrix, request: Request, target: Target) -> Resolution:
@@ -94,7 +101,7 @@ def conclude(matrix: Matrix, decision: Decision) -> Resolution:
             *rules.notes,
         ),
     )
-    return Resolution(request=request, choice=choice, rules=rules, plan=plan)
+    return Resolution(decision=decision, rules=rules, plan=plan)
 
 
 def _fits(outcome: Choice | Obstacle) -> bool:

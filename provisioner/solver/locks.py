@@ -32,11 +32,18 @@ def lock_for(
     )
     if tested and is_plain and request.memory_growth:
         return replace(tested, request=request, plan=plan)
-    from provisioner.solver.solver import Solver  # it brings requests, which is slow to import
+    # These bring requests, which is slow to import.
+    from provisioner.solver.one_cuda import solve_with_one_cuda, with_cuda_of
+    from provisioner.solver.solver import Solver
 
     base = earlier if earlier and earlier.plan.identity == plan.identity else tested
+
+    def solve(attempt: Resolution) -> Lock:
+        near = base if attempt.plan.tensorflow == plan.tensorflow else shipped.find(attempt.plan)
+        return Solver(matrix, attempt, store, near and with_cuda_of(attempt, near)).solve()
+
     progress.start(_SOLVING)
-    lock = Solver(matrix, resolution, store, base).solve()
+    lock = solve_with_one_cuda(matrix, resolution, solve)
     progress.finish(_SOLVING)
     return lock
 

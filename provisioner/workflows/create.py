@@ -114,6 +114,8 @@ def _already_there(prefix: Prefix, recipe: Recipe) -> Lock | None:
     is_same = is_answered_by(recipe, present)
     made_at = state.read_record(prefix.path).get("path")
     if is_same and made_at and absolute(Path(made_at)) == prefix.path:
+        if recipe.plan.identity != present.plan.identity:  # it shares its packages' CUDA
+            return given_lock(recipe) or present
         return given_lock(recipe) or replace(present, plan=recipe.plan, notes=())
     what = (
         "an environment that was moved"

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from provisioner.compat.matrix_files import load_matrix
 from provisioner.compat.resolver import Resolution
+from provisioner.compat.shared_stack import on_versions
 from provisioner.errors import InputError
 from provisioner.lockfile import lock_file
 from provisioner.lockfile.lock import Lock
@@ -60,4 +61,13 @@ def is_answered_by(recipe: Recipe, present: Lock) -> bool:
         replace(each, version="", python=None, allow_unsupported=False)
         for each in (recipe.request, present.request)
     )
-    return recipe.plan.identity == present.plan.identity and asked == built
+    return asked == built and _has_planned_stack(recipe, present)
+
+
+def _has_planned_stack(recipe: Resolution, present: Lock) -> bool:
+    """Solving may have moved CUDA to the versions that the user's packages bring."""
+    plan, cuda, cudnn = recipe.plan, present.plan.cuda, present.plan.cudnn
+    if present.user_packages and cuda and cudnn:
+        is_usable = on_versions(load_matrix(), recipe.choice, recipe.decision.target, cuda, cudnn)
+        plan = replace(plan, cuda=cuda, cudnn=cudnn) if is_usable else plan
+    return plan.identity == present.plan.identity

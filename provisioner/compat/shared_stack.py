@@ -1,0 +1,96 @@
+"""The CUDA that TensorFlow can share with packages that bring NVIDIA's wheels themselves."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from packaging.version import Version
+
+from provisioner.compat.choice import Choice, on_stack
+from provisioner.compat.cuda_owners import library_of
+from provisioner.compat.matrix import Matrix, Stack, minor_of
+from provisioner.compat.request import Target
+from provisioner.compat.requirements import Rule, pin_of
+
+_CUDNN_MINORS = 100  # more than any major has had
+_CUPTI_11 = "libcupti.so.11."  # the one library whose name follows the minor version
+
+
+def _wheel_stack(choice: Choice) -> Stack | None:
+    """A wheel cannot depend on conda's CUDA, so sharing starts from a stack of wheels."""
+    stacks = (choice.stack, *choice.release.stacks) if choice.stack else ()
+    usable = (each for each in stacks if choice.platform in each.libraries)
+    return next((each for each in usable if each.pypi and not each.conda), None)
+
+
+def tested_wheels(choice: Choice) -> dict[str, Version]:
+    """The wheels that TensorFlow can share, at the versions that it was tested with."""
+    stack = _wheel_stack(choice) or choice.stack
+    rules = (*stack.pypi, *choice.release.cuda_packages) if stack else ()
+    return {each.name: Version(pin_of(each) or "0") for each in rules}
+
+
+def on_versions(
+    matrix: Matrix, choice: Choice, target: Target, cuda: Version, cudnn: Version
+) -> Choice | None:
+    """None unless the release, the GPUs and the driver can all use this CUDA and cuDNN."""
+    release, like = choice.release, _wheel_stack(choice)
+    stack = matrix.stack_at(like, cuda, cudnn) if like else None
+    # A release's stacks pass over any cuDNN that it was built for and is known to fail on.
+    oldest_cudnn = min(each.cudnn for each in release.stacks)
+    if not (stack and release.accepts_cuda(cuda) and release.accepts_cudnn(cudnn)):
+        return None
+    judged = on_stack(matrix, choice, stack, target)
+    # An obstacle that --allow-unsupported has passed stays passed.
+    return judged if cudnn >= oldest_cudnn and (choice.obstacle or not judged.obstacle) else None
+
+
+def limits(matrix: Matrix, choice: Choice, target: Target) -> Iterator[Rule]:
+    """How far the tested wheels may move, and still suit the release, the GPUs and the driver."""
+    like = _wheel_stack(choice)
+    for name, tested in tested_wheels(choice).items():
+        library = library_of(name)
+        if library == "cuda-nvcc":
+            yield Rule(f"{name}>={tested}")
+        elif like and library == "cuda-runtime":
+            cudas = (each.version for each in matrix.toolkits)
+            yield _among(
+                name, [v for v in cudas if on_versions(matrix, choice, target, v, like.cudnn)]
+            )
+        elif like and library == "cudnn":
+            cuda = like.toolkit.version
+            cudnns = (Version(f"{tested.major}.{minor}") for minor in range(_CUDNN_MINORS))
+            yield _among(name, [v for v in cudnns if on_versions(matrix, choice, target, cuda, v)])
+
+
+def _among(name: str, minors: Sequence[Version]) -> Rule:
+    if not minors:
+        return Rule(f"{name}<0")
+    first, last = minors[0], minors[-1]
+    between = (Version(f"{first.major}.{minor}") for minor in range(first.minor, last.minor))
+    gaps = "".join(f",!={each}.*" for each in between if each not in minors)
+    return Rule(f"{name}>={first},<{last.major}.{last.minor + 1}{gaps}")
+
+
+def sharing(
+    matrix: Matrix, choice: Choice, target: Target, brought: Mapping[str, Version]
+) -> Choice | None:
+    """The choice with the `brought` wheels in its stack, or None if it cannot use them."""
+    tested = tested_wheels(choice)
+    libraries = {library_of(name) for name in tested}
+    if any(library_of(name) in libraries and name not in tested for name in brought):
+        return None
+    pins = {name: brought.get(name, version) for name, version in tested.items()}
+    versions = {library_of(name): version for name, version in pins.items()}
+    if "cudnn" not in versions:
+        return None
+    judged = on_versions(matrix, choice, target, versions["cuda-runtime"], versions["cudnn"])
+    if judged is None or judged.stack is None:
+        return None
+    cupti = f"libcupti.so.{minor_of(versions['cuda-cupti'])}"
+    names = judged.stack.libraries[choice.platform]
+    stack = replace(
+        judged.stack,
+        pypi=tuple(Rule(f"{name}=={version}") for name, version in pins.items()),
+        libraries={choice.platform: tuple(cupti if _CUPTI_11 in each else each for each in names)},
+    )
+    return replace(judged, stack=stack, release=replace(choice.release, cuda_packages=()))
