@@ -5,12 +5,17 @@ from collections.abc import Iterator
 
 import yaml
 
-from provisioner.manifests.line_formats import Include, read_line
-from provisioner.manifests.listing import LeftOut, Listing, Part, unreadable
+from provisioner.errors import shorten
+from provisioner.manifests import names
+from provisioner.manifests.line_formats import read_line
+from provisioner.manifests.listing import ENTRY_LIMIT, Include, LeftOut, Listing, Part, unreadable
 from provisioner.manifests.specs import conda_entry
 
 _DESCRIPTIVE = ("name", "channels", "prefix")
 _DEEPEST = 10
+_MOST_EVENTS = 4 * ENTRY_LIMIT
+_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_EXPORTED = re.compile(r"(?:\S+::)?([\w.-]+)==?(\d[\w.+!]*)(=\S+)?")
 
 
 def read_environment(text: str, name: str, include: Include) -> Listing:
@@ -34,37 +39,68 @@ def read_environment(text: str, name: str, include: Include) -> Listing:
             return conda_entry(f"{scalar(key)} {scalar(value)}", place(key))
         return Listing.of(read_line(scalar(each), place(each), include) for each in items(value))
 
+    def dependencies(nodes: list[yaml.Node]) -> Listing:
+        specs = [scalar(each) for each in nodes if isinstance(each, yaml.ScalarNode)]
+        is_export = _is_export(specs, has_prefix=any(scalar(k) == "prefix" for k, _ in fields))
+        listing = Listing.of(
+            Listing.of(pair(*each) for each in node.value)
+            if isinstance(node, yaml.MappingNode)
+            else conda_entry(scalar(node), place(node), is_export=is_export)
+            for node in nodes
+            if node.value
+        )
+        if is_export:
+            return listing.as_snapshot()
+        # conda runs pip last, so pip's version of a package is the one that stays.
+        by_pip = {e.name for e in listing.entries if e.requirement.specifier and not e.from_conda}
+        standing = (
+            each
+            for each in listing.entries
+            if not each.from_conda or names.native_name(each) or names.pypi_name(each) not in by_pip
+        )
+        return Listing(tuple(standing), listing.left_out)
+
     def parts() -> Iterator[Part]:
-        for key, value in _compose(text, name).value:
+        for key, value in fields:
             field = scalar(key).lower()
-            if field == "python":
+            if field in ("python", "pip"):
                 yield pair(key, value)
             elif field == "dependencies":
-                for item in items(value):
-                    if isinstance(item, yaml.MappingNode):
-                        yield from (pair(*each) for each in item.value)
-                    else:
-                        yield conda_entry(scalar(item), place(item))
+                yield dependencies(items(value))
             elif field not in _DESCRIPTIVE:
-                yield LeftOut(field[:40], "it lists no packages", True, where=place(key))
+                yield LeftOut(shorten(field, 40), "it lists no packages", True, where=place(key))
 
+    fields = _compose(text, name).value
+    if sum(scalar(key).lower() == "dependencies" for key, _ in fields) > _DEEPEST:
+        raise unreadable(name, "it has many `dependencies:` lists.", "merge them into one")
     return Listing.of(parts())
+
+
+def _is_export(specs: list[str], *, has_prefix: bool) -> bool:
+    """conda printed it, with or without builds, though a few lines may have been added since."""
+    exact = [found for each in specs if (found := _EXPORTED.fullmatch(each[:200]))]
+    has_patch = all(each[2].count(".") > 1 for each in exact if each[1] == "python")
+    unasked = sum(names.is_plumbing(each[1]) for each in exact)
+    return has_patch and len(exact) >= 0.8 * len(specs) and unasked >= (1 if has_prefix else 3)
 
 
 def _compose(text: str, name: str) -> yaml.MappingNode:
     try:
         # An alias can make a small file stand for a huge one, and no package list needs any.
         depth = 0
-        for event in yaml.parse(text, yaml.BaseLoader):
+        for count, event in enumerate(yaml.parse(text, _LOADER)):
             depth += isinstance(event, yaml.CollectionStartEvent)
             depth -= isinstance(event, yaml.CollectionEndEvent)
             if depth > _DEEPEST:
                 raise unreadable(name, "it is nested too deeply.", "give an environment.yml")
+            if count > _MOST_EVENTS:
+                problem = f"it lists more than {ENTRY_LIMIT} packages."
+                raise unreadable(name, problem, "give an environment.yml")
             if isinstance(event, yaml.AliasEvent) and event.start_mark:
                 raise unreadable(
                     f"{name}, line {event.start_mark.line + 1}", "YAML aliases are not read."
                 )
-        root = yaml.compose(text, yaml.BaseLoader)
+        root = yaml.compose(text, _LOADER)
     except yaml.YAMLError as error:
         line = re.findall(r"line (\d+)", str(error))
         where = f"{name}, line {line[-1]}" if line else name

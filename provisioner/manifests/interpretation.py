@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from packaging.requirements import Requirement
+from packaging.version import Version
 
 from provisioner.compat.matrix import Matrix
 from provisioner.compat.plan import Note, NoteKind
@@ -13,9 +14,13 @@ from provisioner.compat.resolver import Decision, decide
 from provisioner.errors import NothingFitsError
 from provisioner.lockfile import shipped
 from provisioner.manifests import names
+from provisioner.manifests.corrections import correct, refuse_contradictions
 from provisioner.manifests.listing import Entry, LeftOut, Listing
+from provisioner.manifests.proposals import age_warning
 from provisioner.manifests.query import Query
 from provisioner.manifests.release_inference import infer_release, is_framework
+
+_OLDEST_PYTHON = Version("3.6")
 
 
 @dataclass(frozen=True)
@@ -39,12 +44,14 @@ def _decide_stack(matrix: Matrix, listing: Listing, query: Query) -> Decision:
     request, target = query.request, query.target
     clues: list[Note] = []
     if not query.has_version:
-        inference = infer_release(matrix, listing.entries, target.platform)
+        inference = infer_release(matrix, listing.entries, query)
         request, clues = replace(request, version=inference.version), list(inference.reasons)
     builds = {
         each.name
         for each in listing.entries
-        if is_framework(matrix, each) and applies(each.requirement, target.platform)
+        if is_framework(matrix, each)
+        and not each.is_constraint
+        and applies(each.requirement, target.platform)
     }
     if builds == {"tensorflow-cpu"} and not request.cpu and not target.is_named:
         request = replace(request, cpu=True)
@@ -54,18 +61,29 @@ def _decide_stack(matrix: Matrix, listing: Listing, query: Query) -> Decision:
     try:
         decision = decide(matrix, replace(request, python=python or request.python), target)
     except NothingFitsError as refusal:
-        is_incidental = query.has_version or all(each.is_snapshot for each in listing.entries)
+        pythons = [each for each in listing.entries if each.name == "python"]
+        is_incidental = query.has_version or all(each.is_snapshot for each in pythons)
         if not (python and is_incidental and refusal.code == "python-unsupported"):
             raise
         decision = decide(matrix, request, target)
         text = f"The list has Python {python}, which this release has no wheel for."
         clues.append(Note(NoteKind.REASON, text))
+    if python and decision.choice.python < _OLDEST_PYTHON:
+        version = f"<={decision.choice.release.version}"
+        version = version if request.version == "latest" else request.version
+        decision = decide(matrix, replace(request, version=version, python="3.6"), target)
+        text = f"The list has Python {python}, and 3.6 is the oldest that envforge builds."
+        clues.append(Note(NoteKind.WARNING, text))
+    if not query.has_version and not request.as_of:
+        warning = age_warning(matrix, listing.entries, decision.choice.release, query)
+        clues += [warning] if warning else []
     return replace(decision, clues=tuple(clues))
 
 
 def interpret(matrix: Matrix, query: Query, installed: Iterable[Entry] = ()) -> Interpretation:
     """`installed` is what an environment holds already."""
-    listing = Listing.of([*installed, query.listing or Listing()])
+    listed_here, corrections = correct(matrix, query.listing or Listing())
+    listing = Listing.of([*installed, listed_here])
     decision = _decide_stack(matrix, listing, query)
     request, choice = decision.request, decision.choice
     dependencies = shipped.dependency_names(choice.release.version)
@@ -74,22 +92,27 @@ def interpret(matrix: Matrix, query: Query, installed: Iterable[Entry] = ()) -> 
     listed = {names.pypi_name(each) for each in listing.entries if not each.is_constraint}
     required, preferred, conda = list(request.requirements), [], []
     packages, left_out = set(decision.packages), list(listing.left_out)
+    written = []
     for entry in listing.entries:
-        name = names.pypi_name(entry)
-        if name == "python" or is_framework(matrix, entry) or name in overridden:
+        name, native = names.pypi_name(entry), names.native_name(entry)
+        if name == "python" or is_framework(matrix, entry) or (name in overridden and not native):
             continue
-        if not applies(entry.requirement, choice.platform, choice.python):
+        is_applicable = applies(entry.requirement, choice.platform, choice.python)
+        if entry.is_snapshot and entry.is_constraint:  # from a lock, which asks for nothing
+            is_usable = is_applicable and not names.left_out(entry, choice.platform)
+            preferred += [_pinned(name, entry.pin)] if is_usable else []
+        elif not is_applicable:
             reason = f"its marker excludes Python {choice.python} on {choice.platform}"
-            left_out.append(LeftOut(entry.name, reason))
+            left_out.append(LeftOut(entry.name, reason, version=entry.pin))
         elif _came_with_another_release(entry, dependencies):
             reason = "it came with a TensorFlow, and stays only if this one needs it"
             left_out.append(LeftOut(entry.name, reason))
             if entry.pin:  # some are needed only on some Pythons
                 preferred.append(_pinned(name, entry.pin))
-        elif why := names.why_left_out(entry, choice.platform):
-            left_out.append(LeftOut(entry.name, why))
-        elif entry.from_conda and names.is_in("programs", entry.name):
-            conda.append(_pinned(entry.name) if entry.is_snapshot else entry.requirement)
+        elif omission := names.left_out(entry, choice.platform):
+            left_out.append(omission)
+        elif native:
+            conda.append(renamed(_pinned("x") if entry.is_snapshot else entry.requirement, native))
             packages.add(entry.name)
         elif entry.is_snapshot or (entry.is_constraint and entry.pin):
             limit = limits.get(name)
@@ -104,9 +127,11 @@ def interpret(matrix: Matrix, query: Query, installed: Iterable[Entry] = ()) -> 
                 packages.add(entry.name)
         elif not entry.is_constraint or name in dependencies or name in listed:
             required.append(renamed(entry.requirement, name))
+            written.append(entry)
             packages.update([] if name in dependencies else [entry.name])
         else:
             left_out.append(LeftOut(entry.name, "it is only a range in a constraints file", True))
+    refuse_contradictions(written)
     request = replace(
         request,
         requirements=in_order(required),
@@ -115,7 +140,7 @@ def interpret(matrix: Matrix, query: Query, installed: Iterable[Entry] = ()) -> 
     )
     unique = tuple(dict.fromkeys(left_out))
     # A rebuild with no file lists what it leaves out in its own way.
-    remarks = (*(_left_out_notes(unique) if query.listing else ()), *query.host_notes)
+    remarks = (*corrections, *(_left_out_notes(unique) if query.listing else ()), *query.host_notes)
     decision = replace(decision, request=request, packages=frozenset(packages), remarks=remarks)
     return Interpretation(decision, unique)
 

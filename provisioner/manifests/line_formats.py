@@ -1,89 +1,125 @@
 """requirements.txt, and the output of pip freeze, pip list and conda list."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
-from provisioner.compat.requirements import parse_requirement
-from provisioner.manifests.listing import Entry, LeftOut, Listing, Part, unreadable
-from provisioner.manifests.specs import conda_entry, installed_entry
-
-Include = Callable[[str, str], Listing]
+from provisioner.errors import InputError, shorten
+from provisioner.manifests.listing import Include, LeftOut, Listing, Part
+from provisioner.manifests.specs import conda_entry, installed_entry, pip_entry, within_limit
 
 _NAME = r"[A-Za-z0-9_][\w.-]*"
-_HEADING = re.compile(
-    r"(?i)(package|name)\s+version\b.*|[-\s]+|@explicit|(\[notice\]|warning:|deprecation:).*"
+_HEADING = re.compile(r"(?i)(package|name)\s+version\b.*|[-=\s]+|@explicit")
+# What pip and conda say around their lists.
+_NOTICE = re.compile(
+    r"(?i)\[notice\]|(warning|deprecation|note):|you (are using pip|should consider upgrading)"
+    r"|the (\w+ requirements were added by pip|default format will switch)"
 )
 _INCLUDE = re.compile(r"(?:-([rc])\s*|--(requirement|constraint)[=\s]\s*)(.+)")
 _TABLE_ROW = re.compile(rf"({_NAME})\s+\(?(\d[\w.+!-]*)\)?(?:\s+(\S+))?(?:\s+([^<>=;].*))?")
 _CONDA_EXPORT = re.compile(rf"(?:\S+::)?{_NAME}\s*=\s*\d[\w.+!*]*(=[\w.+*]+)?")
+# Debian's own versions, such as 0.1.36ubuntu1, which pip freeze prints and no index has.
+_SYSTEM_PIN = re.compile(rf"({_NAME})(?:===(\S+)|==(\d\S*?(?:ubuntu|build|dfsg|deb|~)\S*))")
+_OPTION = re.compile(r"--[a-z][a-z-]{0,30}|-\w?")
+_PIP_INSTALL = re.compile(r"[!%]?(?:sudo |python3? -m )?pip3? install (.+)")
 _CONDA_URL = re.compile(rf"\S+/({_NAME})-([^-/]+)-([^-/]+)\.(?:conda|tar\.bz2)(?:#\S*)?")
 # What pip freeze prints for a conda package: the folder that it was once built in.
-_BUILD_FOLDER = re.compile(rf"({_NAME})\s*@\s*file://\S*(?:/work|_\d{{13}}|/croot/|conda-bld)\S*")
+_BUILD_FOLDER = re.compile(
+    rf"({_NAME})\s*@\s*file://\S*(?:/work|_\d{{13}}|/croot/|conda-bld|/ci/)\S*"
+)
 _LOCATION = re.compile(
     rf"(?:-e|--editable)\b|{_NAME}(\[.*\])?\s*@|[\w+]+://|[./~\\]|[A-Za-z]:\\|\S+\.(whl|zip|tar\.gz)$"
 )
-_LONGEST_LINE = 2000
+
+
+class BadLineError(InputError):
+    """The file can be read without this line."""
+
+    def __init__(self, error: InputError, number: int) -> None:
+        super().__init__(error.code, error.message, error.hints)
+        self.number = number
 
 
 def logical_lines(text: str) -> Iterator[tuple[int, str]]:
-    pending, start = "", 0
+    pending: list[str] = []
     for number, line in enumerate([*text.split("\n"), ""], 1):
-        line = re.sub(r"(^|\s)#.*", "", line).strip()
-        start = start or number
+        line = (re.sub(r"(^|\s)#.*", "", line) if "#" in line else line).strip()
         if line.endswith("\\"):
-            pending += line[:-1] + " "
-            continue
-        if whole := (pending + line).strip():
-            yield start, whole
-        pending, start = "", 0
+            pending.append(line[:-1])
+        elif line or pending:
+            if whole := " ".join([*pending, line]).strip():
+                yield number - len(pending), whole
+            pending = []
 
 
 def read_lines(text: str, name: str, include: Include) -> Listing:
-    return Listing.of(
-        read_line(line, f"{name}, line {number}", include) for number, line in logical_lines(text)
-    )
+    def parts() -> Iterator[Part]:
+        for number, line in logical_lines(text):
+            try:
+                yield read_line(line, f"{name}, line {number}", include)
+            except InputError as error:
+                if _INCLUDE.match(line):
+                    raise
+                raise BadLineError(error, number) from None
+
+    return Listing.of(parts())
 
 
 def read_line(line: str, where: str, include: Include) -> Part:
     line, hashes = re.subn(r"\s--hash[= ]\S+", "", line)
-    if len(line) > _LONGEST_LINE:
-        raise unreadable(where, f"it is longer than {_LONGEST_LINE} characters.")
-    line = line.strip()
-    if _HEADING.fullmatch(line):
+    line = " ".join(within_limit(line, where).split())
+    if _NOTICE.match(line) or _HEADING.fullmatch(line):
         return Listing()
     if included := _INCLUDE.fullmatch(line):
         listing = include(included[3].strip("\"' "), where)
         return listing.as_constraints() if (included[1] or included[2])[0] == "c" else listing
+    if command := _PIP_INSTALL.fullmatch(line):
+        from provisioner.manifests.shell import read_commands  # it reads its words as lines
+
+        return read_commands([(where, f"pip install {command[1]}")], include)
     if found := _CONDA_URL.fullmatch(line):
         return installed_entry(found[1], found[2], where, found[3])
     if found := _BUILD_FOLDER.fullmatch(line):
         return installed_entry(found[1], None, where)
     if _LOCATION.match(line):
         return _from_location(line, where)
-    if line.startswith("-"):
-        option = re.split(r"[=\s]", line)[0][:40]
-        return LeftOut(option, "pip's options belong in pip.conf", True, where=where)
+    if option := _OPTION.match(line):
+        return pip_option(option[0], where)
     if _CONDA_EXPORT.fullmatch(line):
         return conda_entry(line, where)
+    if found := _SYSTEM_PIN.fullmatch(line):
+        return installed_entry(found[1], found[2] or found[3], where)
     if row := _TABLE_ROW.fullmatch(line):
         if row[3] and re.search(r"[/\\]", row[3]):  # pip list's column for editable installs
             return elsewhere(row[1], where, None)
         return installed_entry(row[1], row[2], where, row[3])
-    entry = Entry(requirement=parse_requirement(line, f"{where}: "), where=where)
-    return Listing(
-        (entry,), (LeftOut("--hash", "the lock records hashes of its own"),) if hashes else ()
-    )
+    requirement, _, options = line.partition(" --")
+    parts: list[Part] = [pip_entry(requirement, where)]
+    if option := _OPTION.match(f"--{options}" if options else ""):
+        parts.append(pip_option(option[0], where))
+    if hashes:
+        parts.append(LeftOut("--hash", "the lock records hashes of its own"))
+    return Listing.of(parts)
+
+
+def read_requirement(text: str, where: str) -> Part:
+    """A requirement in a project's metadata, where no option or table row can stand."""
+    text = within_limit(text, where)
+    return _from_location(text, where) if _LOCATION.match(text) else pip_entry(text, where)
+
+
+def pip_option(option: str, where: str) -> LeftOut:
+    return LeftOut(option, "pip's options belong in pip.conf", True, where=where)
 
 
 def elsewhere(name: str, where: str, location: str | None) -> LeftOut:
     """`location` is the line as pip would take it."""
     reason = "it comes from a URL or a folder; install it afterwards with the environment's pip"
-    return LeftOut(name, reason, True, where=where, location=location)
+    return LeftOut(shorten(name), reason, True, where=where, location=location)
 
 
 def _from_location(line: str, where: str) -> Part:
     # TensorFlow's own wheels were long installed by URL, and their file name says which release.
-    if wheel := re.search(r"/(tensorflow(?:_gpu|_cpu)?)-(\d[\d.]*)-[^/]*\.whl", line):
+    if wheel := re.search(r"(?:^|[/\\])(tensorflow(?:_[gc]pu)?)-(\d[^-/]*)-[^/]*\.whl", line):
         return installed_entry(wheel[1], wheel[2], where)
-    name = re.search(rf"#egg=({_NAME})|^({_NAME})(?:\[.*\])?\s*@", line)
+    name = re.search(rf"[#&]egg=({_NAME})|^({_NAME})(?:\[.*\])?\s*@\s*(?:[\w+]+:/|[./])", line)
     return elsewhere(name[1] or name[2] if name else "a package", where, line)

@@ -1,6 +1,6 @@
 """A list of packages, whatever it was read from."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -8,6 +8,9 @@ from packaging.requirements import Requirement
 
 from provisioner.compat.requirements import pin_of
 from provisioner.errors import InputError
+
+ENTRY_LIMIT = 5000
+KNOWN_FORMATS = "give the file that lists the project's packages; docs/lists.md has the formats"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,6 +21,7 @@ class Entry:
     conda_build: str = ""
     is_constraint: bool = False
     is_snapshot: bool = False  # it records what was installed, not what the user insists on
+    is_optional: bool = False  # in an extra or a development group
 
     @property
     def name(self) -> str:
@@ -51,11 +55,13 @@ class Listing:
 
     @staticmethod
     def of(parts: Iterable["Listing | Entry | LeftOut"]) -> "Listing":
-        flat = [
-            item
-            for part in parts
-            for item in ((*part.entries, *part.left_out) if isinstance(part, Listing) else (part,))
-        ]
+        """Stops at the limit, so a reader that yields its parts never reads far past it."""
+        flat: list[Entry | LeftOut] = []
+        for part in parts:
+            flat += (*part.entries, *part.left_out) if isinstance(part, Listing) else (part,)
+            if len(flat) > ENTRY_LIMIT:
+                problem = f"it lists more than {ENTRY_LIMIT} packages."
+                raise unreadable(flat[-1].where or "The list", problem, KNOWN_FORMATS)
         return Listing(
             tuple(each for each in flat if isinstance(each, Entry)),
             tuple(each for each in flat if isinstance(each, LeftOut)),
@@ -73,11 +79,31 @@ class Listing:
         placed = (replace(e, folder=e.folder or folder) if e.location else e for e in self.left_out)
         return replace(self, left_out=tuple(placed))
 
+    def as_optional(self) -> "Listing":
+        return Listing(tuple(replace(each, is_optional=True) for each in self.entries))
+
     def as_snapshot(self) -> "Listing":
-        return replace(self, entries=tuple(replace(e, is_snapshot=True) for e in self.entries))
+        """Its exact versions become records. A range is still something that somebody wrote."""
+        entries = (replace(each, is_snapshot=True) if each.pin else each for each in self.entries)
+        return replace(self, entries=tuple(entries))
 
 
 Part = Listing | Entry | LeftOut
+# Reads another file, given its path from this one's folder and the place that names it.
+Include = Callable[[str, str], Listing]
+
+
+class NotIncludedError(InputError):
+    """There is no such file, or it is being read already."""
+
+
+def first_present(include: Include, paths: Iterable[str], where: str) -> Listing | None:
+    for path in paths:
+        try:
+            return include(path, where)
+        except NotIncludedError:
+            continue
+    return None
 
 
 def unreadable(where: str, problem: str, hint: str = "mend or remove that line") -> InputError:

@@ -1,42 +1,97 @@
-"""What matrices/names.toml says about a package's name."""
+"""What matrices/names.toml and conda_names.toml say about a package's name."""
 
-from collections.abc import Iterable
-from fnmatch import fnmatchcase
+import fnmatch
+import functools
+import re
+from collections.abc import Collection, Iterable
 
-from provisioner.manifests.listing import Entry
+from packaging.utils import canonicalize_name
+
+from provisioner.manifests.listing import Entry, LeftOut
 from provisioner.system.locations import read_data
 from provisioner.system.platforms import Platform, System
 
+_UNKNOWN = (
+    "envforge has no evidence that PyPI's package of that name is conda's; if it is, add it "
+    "with --with"
+)
 
-def _matches(name: str, patterns: Iterable[str]) -> bool:
-    return any(fnmatchcase(name, each) if "*" in each else name == each for each in patterns)
+
+@functools.cache
+def _pattern(*keys: str) -> re.Pattern[str]:
+    patterns = functools.reduce(lambda table, key: table[key], keys, read_data("names"))
+    return re.compile("|".join(fnmatch.translate(each) for each in patterns if "*" in each) or "$^")
+
+
+def _matches(name: str, *keys: str) -> bool:
+    listed: Iterable[str] = functools.reduce(
+        lambda table, key: table[key], keys, read_data("names")
+    )
+    return name in listed or bool(_pattern(*keys).match(name))
 
 
 def is_in(group: str, name: str) -> bool:
-    return _matches(name, read_data("names")[group])
+    return _matches(name, group)
+
+
+@functools.cache
+def _conda_to_pypi() -> dict[str, str]:
+    table = read_data("conda_names")
+    same = {name: name for name in table["same"].split()}
+    return same | table["renamed"] | read_data("names")["conda_to_pypi"]  # type: ignore[no-any-return]
+
+
+@functools.cache
+def _native_spellings() -> dict[str, str]:
+    return {canonicalize_name(name): name for name in read_data("conda_names")["native"].split()}
 
 
 def pypi_name(entry: Entry) -> str:
-    return (
-        str(read_data("names")["conda_to_pypi"].get(entry.name, entry.name))
-        if entry.from_conda
-        else entry.name
-    )
+    return _conda_to_pypi().get(entry.name, entry.name) if entry.from_conda else entry.name
 
 
-def why_left_out(entry: Entry, platform: Platform) -> str | None:
-    data = read_data("names")
-    libraries = data["system_libraries"]
-    groups = dict(data["left_out"])
-    if entry.from_conda:
-        groups[libraries["reason"]] = libraries["names"]
+def package_of_module(name: str) -> str | None:
+    package: str | None = read_data("names")["module_to_pypi"].get(name)
+    return package
+
+
+def may_provide(packages: Collection[str], module: str) -> bool:
+    name = canonicalize_name(module)
+    package = package_of_module(name) or name
+    # cv2 is in opencv-python-headless and opencv-contrib-python too.
+    return package in packages or (name == "cv2" and any("opencv" in each for each in packages))
+
+
+def native_name(entry: Entry) -> str | None:
+    """conda's spelling, if it is a program or a library that PyPI does not have."""
+    name = entry.name
+    if not entry.from_conda or (name in _conda_to_pypi() and not is_in("programs", name)):
+        return None
+    is_by_pattern = is_in("native", name) and "py" not in entry.conda_build
+    return _native_spellings().get(name, name if is_by_pattern or is_in("programs", name) else None)
+
+
+def is_plumbing(conda_name: str) -> bool:
+    """Whether it is a conda package that comes along with others, and that few people name."""
+    name = conda_name if conda_name.startswith("_") else canonicalize_name(conda_name)
+    groups = ("native", "framework_only", "indirect")
+    return _matches(name, "system_libraries", "names") or any(is_in(each, name) for each in groups)
+
+
+def left_out(entry: Entry, platform: Platform) -> LeftOut | None:
+    data, name = read_data("names"), entry.name
+    for reason in data["left_out"]:
+        if _matches(name, "left_out", reason):
+            return LeftOut(name, reason)
     for system, title in ((System.WINDOWS, "Windows"), (System.MACOS, "macOS")):
-        if platform.system is not system:
-            groups[f"it is for {title} only"] = data["only_on"][system]
-    for reason, patterns in groups.items():
-        if _matches(entry.name, patterns):
-            return str(reason)
-    is_native = entry.from_conda and entry.conda_build and "py" not in entry.conda_build
-    if is_native and not is_in("programs", entry.name) and not is_in("metapackages", entry.name):
-        return str(libraries["reason"])
-    return None
+        if platform.system is not system and _matches(name, "only_on", system):
+            return LeftOut(name, f"it is for {title} only")
+    if not entry.from_conda or name in _conda_to_pypi() or is_in("programs", name):
+        return None
+    library = LeftOut(name, data["system_libraries"]["reason"])
+    if _matches(name, "system_libraries", "names"):
+        return library
+    if native_name(entry):
+        return library if entry.is_snapshot else None
+    has_no_python = entry.conda_build and "py" not in entry.conda_build
+    return library if has_no_python else LeftOut(name, _UNKNOWN, True)

@@ -1,76 +1,151 @@
 """Opens a user's file, tells its format from its content, and follows its includes."""
 
 import re
+import shlex
 import unicodedata
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from provisioner.manifests import names
-from provisioner.manifests.environment_yml import read_environment
-from provisioner.manifests.line_formats import Include, read_lines
-from provisioner.manifests.listing import Listing, unreadable
-from provisioner.manifests.toml_formats import read_toml
+from provisioner.errors import InputError, shorten
+from provisioner.manifests import lock_formats, names, toml_formats
+from provisioner.manifests.dockerfile import read_dockerfile
+from provisioner.manifests.line_formats import BadLineError, read_lines
+from provisioner.manifests.listing import (
+    KNOWN_FORMATS,
+    Entry,
+    Include,
+    Listing,
+    NotIncludedError,
+    unreadable,
+)
+from provisioner.manifests.notebook import read_notebook
+from provisioner.manifests.setup_cfg import read_setup_cfg
+from provisioner.manifests.setup_py import read_setup_py
 from provisioner.system.text import decode_text
 
-SIZE_LIMIT = 1 << 20
+_KB, _MB = 1 << 10, 1 << 20
+SIZE_LIMIT = 16 * _MB  # of a file together with those that it includes
 DEPTH_LIMIT = 8
 FILE_LIMIT = 64
-ENTRY_LIMIT = 5000
-_TOML = re.compile(r"(?mi)^[ \t]*\[(\[source\]|packages|dev-packages|project|build-system|tool\.)")
-_YAML = re.compile(r"(?mi)^[ \t]*[\"']?(dependencies|channels)[\"']?[ \t]*:")
+CLAUSE_LIMIT = 100  # different version clauses for one package
 # What pasting brings: invisible characters, a terminal's colours, and Markdown's fences.
 _PASTED = re.compile(r"(?m)[\ufeff\u200b\x1a]|\x1b\[[0-9;]{0,24}m|^```\w{0,20}(?=\r?$)")
-_KNOWN_FORMATS = "give a requirements.txt, environment.yml, Pipfile, pyproject.toml or package list"
 
 
 @dataclass(frozen=True)
 class Reader:
-    detect: Callable[[str], object]
+    title: str
+    pattern: str  # what one of its lines starts with
     read: Callable[[str, str, Include], Listing]  # the text, the file's name, and its includes
+    size_limit: int = _MB
+    line_limit: int = 100_000
+    suffix: str | None = None  # a file with this name is read by no other reader
+    is_json: bool = False
+
+    def detect(self, text: str) -> bool:
+        if self.is_json:
+            return bool(re.match(r"\s*\{", text) and re.search(self.pattern, text))
+        return bool(re.search(rf"(?mi)^[ \t]*+(?:{self.pattern})", text))
 
 
+def _read_environment(text: str, name: str, include: Include) -> Listing:
+    from provisioner.manifests.environment_yml import read_environment  # yaml is slow to import
+
+    return read_environment(text, name, include)
+
+
+_LOCK = 8 * _MB
+_UV_SOURCE = r"source = \{ ?(registry|editable|virtual) "
+_FROM = r"FROM +(--\S+ +)?\S+( +AS +\S+)? *+(#.*)?$"
+_SETUP_IMPORT = r"(from|import) +(setuptools|distutils)\b"
 # The first that recognises a file reads it.
 READERS = (
-    Reader(_TOML.search, read_toml),
-    Reader(_YAML.search, read_environment),
-    Reader(lambda text: True, read_lines),
+    Reader("a notebook", r'"cells"\s*:', read_notebook, SIZE_LIMIT, 1_000_000, ".ipynb", True),
+    Reader("a Pipfile.lock", "", lock_formats.read_pipfile_lock, _LOCK, is_json=True),
+    Reader("a uv.lock", _UV_SOURCE, lock_formats.read_uv_lock, _LOCK),
+    Reader("a poetry.lock", r"\[\[package\]\]", lock_formats.read_poetry_lock, _LOCK),
+    Reader("a pylock.toml", r"\[\[packages\]\]|created-by ?=", lock_formats.read_pylock, _LOCK),
+    Reader("a Dockerfile", _FROM, read_dockerfile, 256 * _KB, 5000),
+    Reader("a setup.py", _SETUP_IMPORT, read_setup_py, 128 * _KB, suffix=".py"),
+    Reader("a Pipfile", r"\[(\[source\]|packages|dev-packages)\]", toml_formats.read_pipfile),
+    Reader("a pyproject.toml", r"\[(project|build-system|tool\.)", toml_formats.read_pyproject),
+    Reader("a setup.cfg", r"\[(options|metadata)[\].]", read_setup_cfg, 256 * _KB, 5000, ".cfg"),
+    Reader("an environment.yml", r"[\"']?(dependencies|channels)[\"']?[ \t]*+:", _read_environment),
+    Reader("a package list", "", read_lines, 4 * _MB),
 )
 
 
-def _text_of(path: Path, where: str) -> str:
+def _size(limit: int) -> str:
+    return f"{limit // _MB} MB" if limit >= _MB else f"{limit // _KB} kB"
+
+
+def _text_of(path: Path, where: str, allowance: int) -> str:
     try:
         with path.open("rb") as file:
-            data = file.read(SIZE_LIMIT + 1)
+            data = file.read(allowance + 1)
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", error)
-        raise unreadable(where, f"cannot read {path}: {reason}.", "check the path") from None
-    if len(data) > SIZE_LIMIT:
-        raise unreadable(path.name, f"it is larger than {SIZE_LIMIT >> 20} MB.", _KNOWN_FORMATS)
+        message = f"{where}: cannot read {shorten(str(path), 300)}: {reason}."
+        raise NotIncludedError("bad-manifest", message, ["check the path"]) from None
+    if len(data) > allowance:
+        is_notebook = path.suffix == ".ipynb"
+        cleared = f"jupyter nbconvert --clear-output {shlex.quote(str(path))}"
+        hint = f"remove the outputs from a copy: {cleared}" if is_notebook else KNOWN_FORMATS
+        raise unreadable(path.name, f"it is larger than {_size(SIZE_LIMIT)}.", hint)
     try:
         text = decode_text(data)
     except UnicodeError:
         text = "\0"
     if "\0" in text:
-        raise unreadable(path.name, "it is not text.", _KNOWN_FORMATS)
-    return _PASTED.sub("", unicodedata.normalize("NFKC", text))
+        raise unreadable(path.name, "it is not text.", KNOWN_FORMATS)
+    return text
+
+
+def _reader_for(path: Path, text: str) -> tuple[Reader, str]:
+    """With the text as that reader is to have it."""
+    if text.count("\n") > max(each.line_limit for each in READERS):
+        raise unreadable(path.name, "it has too many lines.", KNOWN_FORMATS)
+    if len(text) <= _MB:  # nobody pastes more
+        text = _PASTED.sub("", text)
+    named = [each for each in READERS if each.suffix == path.suffix.lower()]
+
+    opening = text[: 256 * _KB]  # every format shows itself early
+    reader = next(iter(named), None) or next(each for each in READERS if each.detect(opening))
+    if not (text.isascii() or reader.is_json or reader.suffix == ".py" or len(text) > _MB):
+        text = unicodedata.normalize("NFKC", text)  # full-width letters and unbreakable spaces
+    if len(text) > reader.size_limit:
+        problem = f"it is larger than {_size(reader.size_limit)}, the limit for {reader.title}."
+        raise unreadable(path.name, problem, KNOWN_FORMATS)
+    if text.count("\n") > reader.line_limit:
+        problem = f"it has more than {reader.line_limit} lines, the limit for {reader.title}."
+        raise unreadable(path.name, problem, KNOWN_FORMATS)
+    return reader, text
+
+
+def _with_way_past(error: BadLineError, path: Path) -> InputError:
+    command = f"sed -i.bak '{error.number}s/^/# /' {shlex.quote(str(path.absolute()))}"
+    with path.open("rb") as file:
+        is_for_sed = path.is_file() and b"\0" not in file.read(100)
+    hints = [*error.hints, f"to go on without that line: {command}"] if is_for_sed else error.hints
+    return InputError(error.code, error.message, hints)
 
 
 def read_manifest(path: Path) -> Listing:
-    opened: list[Path] = []
+    sizes: list[int] = []
 
     def read(path: Path, where: str, parents: tuple[Path, ...]) -> Listing:
-        text = _text_of(path, where)
-        opened.append(path)
+        text = _text_of(path, where, SIZE_LIMIT - sum(sizes))
         if path.resolve() in parents:
-            raise unreadable(where, f"{path.name} includes itself.")
-        if len(parents) > DEPTH_LIMIT or len(opened) > FILE_LIMIT:
+            message = f"{where}: {path.name} includes itself."
+            raise NotIncludedError("bad-manifest", message, ["remove that line"])
+        sizes.append(min(len(text), SIZE_LIMIT))
+        if len(parents) > DEPTH_LIMIT or len(sizes) > FILE_LIMIT:
             limits = f"{DEPTH_LIMIT} levels and {FILE_LIMIT} files"
             raise unreadable(
                 where, f"includes are followed to {limits}.", "merge some of the files"
             )
-        if path.suffix == ".py":
-            raise unreadable(path.name, "envforge never runs a project's code.", _KNOWN_FORMATS)
 
         def include(name: str, line: str) -> Listing:
             if "://" in name:
@@ -79,22 +154,40 @@ def read_manifest(path: Path) -> Listing:
                 )
             return read(path.parent / name.replace("\\", "/"), line, (*parents, path.resolve()))
 
-        reader = next(each for each in READERS if each.detect(text))
-        listing = reader.read(text, path.name, include).within(path.parent)
-        if len(listing.entries) > ENTRY_LIMIT:
-            raise unreadable(
-                path.name, f"it lists more than {ENTRY_LIMIT} packages.", _KNOWN_FORMATS
-            )
-        return listing
+        reader, text = _reader_for(path, text)
+        try:
+            return reader.read(text, path.name, include).within(path.parent)
+        except BadLineError as error:
+            raise _with_way_past(error, path) from None
+        except NotIncludedError as error:  # this file is there; the fault is one of its lines
+            raise InputError(error.code, error.message, error.hints) from None
 
-    return _mark_freeze(read(path, "-r", ()))
+    return _mark_freeze(_within_clause_limit(read(path, "-r", ())))
+
+
+def _within_clause_limit(listing: Listing) -> Listing:
+    """Comparing one package's clauses takes time by the square of their number."""
+    counts: Counter[str] = Counter()
+    unique = {_identity(each): each for each in reversed(listing.entries)}
+    entries = tuple(each for each in listing.entries if unique[_identity(each)] is each)
+    for entry in entries:
+        counts[entry.name] += len(entry.requirement.specifier) or 1
+        if counts[entry.name] > CLAUSE_LIMIT:
+            problem = f"{entry.name} has more than {CLAUSE_LIMIT} conditions on its version."
+            raise unreadable(entry.where, problem, "write them as one range")
+    return Listing(entries, listing.left_out)
+
+
+def _identity(entry: Entry) -> tuple[object, ...]:
+    return str(entry.requirement), entry.is_optional, entry.is_constraint, entry.from_conda
 
 
 def _mark_freeze(listing: Listing) -> Listing:
-    """Nobody types TensorFlow's own dependencies, so a list that pins them all was printed."""
-    is_pinned = all(each.is_snapshot or each.pin or each.from_conda for each in listing.entries)
-    telltales = {each.name for each in listing.entries if names.is_in("framework_only", each.name)}
-    printed = sum(entry.is_snapshot for entry in listing.entries)
-    if is_pinned and (len(telltales) >= 3 or printed * 2 > len(listing.entries)):
-        return listing.as_snapshot()
-    return listing
+    """Nobody types the dependencies of their dependencies, so a list that pins them was printed."""
+    entries = [each for each in listing.entries if not (each.is_constraint or each.is_optional)]
+    pinned = {each.name for each in entries if each.is_snapshot or each.pin}
+    of_framework = sum(names.is_in("framework_only", name) for name in pinned)
+    indirect = of_framework + sum(names.is_in("indirect", name) for name in pinned)
+    printed = sum(entry.is_snapshot for entry in entries)
+    is_telling = of_framework >= 3 or indirect >= 5 or printed * 2 > len(entries)
+    return listing.as_snapshot() if is_telling and len(pinned) >= 0.8 * len(entries) else listing

@@ -1,107 +1,145 @@
-"""Pipfile and pyproject.toml."""
+"""Pipfile and pyproject.toml, each with the lock that lies beside it."""
 
 import re
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-import tomli
+from packaging.utils import canonicalize_name
 
-from provisioner.compat.requirements import parse_requirement
-from provisioner.manifests.line_formats import Include, elsewhere
-from provisioner.manifests.listing import Entry, LeftOut, Listing, Part, unreadable
-from provisioner.manifests.specs import table_location, table_specifier
+from provisioner.errors import InputError
+from provisioner.manifests.documents import expecting_shape, load_toml, table
+from provisioner.manifests.line_formats import elsewhere, read_requirement
+from provisioner.manifests.listing import (
+    Include,
+    LeftOut,
+    Listing,
+    Part,
+    first_present,
+    unreadable,
+)
+from provisioner.manifests.positions import Positions
+from provisioner.manifests.specs import pip_entry, table_location, table_specifier, within_limit
 
-_OPTIONAL = "it is an optional or development package; add it with --with"
 _MARKER_KEYS = ("sys_platform", "platform_system", "platform_machine", "os_name", "python_version")
+_KEY_OR_STRING = r"""^[ \t]*([\w.-]+)[ \t]*=|"([^"\n]*)"|'([^'\n]*)'"""
+_PROJECT_LOCKS = ("uv.lock", "poetry.lock", "pdm.lock", "pylock.toml")
 
 
-class _Reader:
-    def __init__(self, text: str, name: str) -> None:
-        self._lines, self._name = text.split("\n"), name
-        self.parts: list[Part] = []
-
-    def where(self, word: str) -> str:
-        """TOML parsers keep no positions, so this is the first line that starts the value."""
-        pattern = re.compile(rf"""(^\s*|["']){re.escape(word)}(?![\w.-])""")
-        number = next((i for i, line in enumerate(self._lines, 1) if pattern.search(line)), None)
-        return f"{self._name}, line {number}" if number else self._name
-
-    def add(self, text: str, word: str) -> None:
-        where = self.where(word)
-        if located := re.match(r"([\w.-]+)(\[.*\])?\s*@", text):
-            self.parts.append(elsewhere(located[1], where, text))
-        else:
-            self.parts.append(Entry(requirement=parse_requirement(text, f"{where}: "), where=where))
-
-    def add_python(self, specifier: object, word: str) -> None:
-        if specifier is not None:
-            self.add(f"python{table_specifier(str(specifier))}", word)
-
-    def add_table(self, table: dict[str, Any]) -> None:
-        for name, value in table.items():
-            for choice in value if isinstance(value, list) else [value]:
-                self._add_choice(name, choice if isinstance(choice, dict) else {"version": choice})
-
-    def _add_choice(self, name: str, details: dict[str, Any]) -> None:
-        if {"git", "path", "file", "url"} & details.keys():
-            self.parts.append(elsewhere(name, self.where(name), table_location(name, details)))
-            return
-        if details.get("optional"):
-            self.skip([name])
-            return
-        markers = [f"({details['markers']})"] if "markers" in details else []
-        markers += [f"{key} {details[key]}" for key in _MARKER_KEYS if key in details]
-        markers += [f"sys_platform == '{details['platform']}'"] if "platform" in details else []
-        pythons = re.findall(
-            r"([<>=!~]+)([\d.*]+)", table_specifier(str(details.get("python", "")))
-        )
-        markers += [f"python_version {operator} '{version}'" for operator, version in pythons]
-        extras = f"[{','.join(details['extras'])}]" if details.get("extras") else ""
-        text = f"{name}{extras}{table_specifier(str(details.get('version', '*')))}"
-        self.add(text + (f"; {' and '.join(markers)}" if markers else ""), name)
-
-    def skip(self, names: Any) -> None:
-        for each in names:
-            if isinstance(each, str) and (name := re.match(r"[\w.-]+", each)):
-                self.parts.append(LeftOut(name[0].lower(), _OPTIONAL))
+def from_elsewhere(name: str, details: dict[str, Any], where: str) -> LeftOut | None:
+    """For a table that names a repository, a folder or a file."""
+    if not {"git", "path", "file", "url"} & details.keys():
+        return None
+    return elsewhere(within_limit(name, where), where, table_location(name, details))
 
 
-def _table(parent: dict[str, Any], *keys: str) -> Any:
-    for key in keys:
-        parent = next((value for name, value in parent.items() if name.lower() == key), {})
-    return parent
+def table_entry(name: str, value: object, where: str) -> Part:
+    """A package as Pipenv and Poetry write it: a version, or a table."""
+    details: dict[str, Any] = value if isinstance(value, dict) else {"version": value}
+    if away := from_elsewhere(name, details, where):
+        return away
+    version, python = (
+        table_specifier(within_limit(str(details.get(key, "*")), where))
+        for key in ("version", "python")
+    )
+    markers = [f"({details['markers']})"] if "markers" in details else []
+    markers += [f"{key} {details[key]}" for key in _MARKER_KEYS if key in details]
+    markers += [f"sys_platform == '{details['platform']}'"] if "platform" in details else []
+    pythons = re.findall(r"([<>=!~]+)([\d.*]+)", python)
+    markers += [f"python_version {operator} '{number}'" for operator, number in pythons]
+    extras = f"[{','.join(details['extras'])}]" if details.get("extras") else ""
+    marker = f"; {' and '.join(markers)}" if markers else ""
+    listing = Listing((pip_entry(f"{name}{extras}{version}{marker}", where),))
+    return listing.as_optional() if details.get("optional") else listing
 
 
-def read_toml(text: str, name: str, include: Include) -> Listing:
-    reader = _Reader(text, name)
+def pipenv_python(requires: dict[str, Any], where: str) -> Part:
+    version = requires.get("python_version", requires.get("python_full_version"))
+    return Listing() if version is None else table_entry("python", version, where)
+
+
+def _tables(packages: dict[str, Any], lines: Positions) -> Listing:
+    return Listing.of(
+        table_entry(name, choice, lines.of(name))
+        for name, value in packages.items()
+        for choice in (value if isinstance(value, list) else [value])
+    )
+
+
+def _strings(requirements: Any, lines: Positions) -> Listing:
+    texts = [requirements] if isinstance(requirements, str) else requirements
+    # A table in a dependency group includes another group, which is read by itself.
+    return Listing.of(
+        read_requirement(text, lines.of(text)) for text in texts if not isinstance(text, dict)
+    )
+
+
+def _locked_versions(include: Include, locks: Iterable[str], name: str) -> Part:
     try:
-        content = tomli.loads(text, parse_float=str)  # or python_version = 3.10 would be 3.1
-        reader.add_table(_table(content, "packages"))
-        requires = _table(content, "requires")
-        reader.add_python(
-            requires.get("python_version", requires.get("python_full_version")), "python_version"
-        )
-        project = _table(content, "project")
-        if "dependencies" in project.get("dynamic", ()) and not _table(content, "tool", "poetry"):
-            hint = "give the requirements file that it reads; envforge never runs a project's code"
-            raise unreadable(reader.where("dynamic"), "its dependencies are computed.", hint)
-        dependencies = project.get("dependencies", [])
-        for requirement in [dependencies] if isinstance(dependencies, str) else dependencies:
-            reader.add(requirement, requirement)
-        reader.add_python(project.get("requires-python"), "requires-python")
-        poetry = _table(content, "tool", "poetry")
-        reader.add_table(_table(poetry, "dependencies"))
-        for group in (
-            _table(content, "dev-packages"),
-            _table(poetry, "dev-dependencies"),
-            *_table(project, "optional-dependencies").values(),
-            *_table(content, "dependency-groups").values(),
-            *(_table(each, "dependencies") for each in _table(poetry, "group").values()),
-        ):
-            reader.skip(group)
-    except tomli.TOMLDecodeError as error:
-        raise unreadable(name, f"it is not valid TOML: {error}.") from None
-    except (AttributeError, TypeError, RecursionError):
-        raise unreadable(
-            name, "a table or list has the wrong shape.", "compare it with its tool's manual"
-        ) from None
-    return Listing.of(reader.parts)
+        lock = first_present(include, locks, name) or Listing()
+    except InputError:
+        return LeftOut(f"the lock beside {name}", "it cannot be read; -r with it says why", True)
+    used = (e for e in lock.entries if e.pin and e.is_snapshot and not e.is_optional)
+    return Listing.of(used).as_constraints()
+
+
+def read_pipfile(text: str, name: str, include: Include) -> Listing:
+    content, lines = load_toml(text, name), Positions(text, name, _KEY_OR_STRING)
+    with expecting_shape(name):
+        parts = [
+            _tables(table(content, "packages"), lines),
+            pipenv_python(table(content, "requires"), lines.of("python_version")),
+            _tables(table(content, "dev-packages"), lines).as_optional(),
+        ]
+    return Listing.of([*parts, _locked_versions(include, ["Pipfile.lock"], name)])
+
+
+def _declared(content: dict[str, Any], lines: Positions) -> Iterator[Part]:
+    project, poetry = table(content, "project"), table(content, "tool", "poetry")
+    sources: dict[str, dict[str, Any]] = {
+        canonicalize_name(name): source
+        for name, source in table(content, "tool", "uv", "sources").items()
+        if isinstance(source, dict)
+    }
+    required = _strings(project.get("dependencies", []), lines)
+    yield from required.left_out
+    for each in required.entries:
+        yield from_elsewhere(each.name, sources.get(each.name, {}), each.where) or each
+    if "requires-python" in project:
+        yield table_entry("python", project["requires-python"], lines.of("requires-python"))
+    yield _tables(table(poetry, "dependencies"), lines)
+    yield _strings(table(content, "tool", "flit", "metadata").get("requires", []), lines)
+    for groups in (table(project, "optional-dependencies"), table(content, "dependency-groups")):
+        yield from (_strings(group, lines).as_optional() for group in groups.values())
+    yield _tables(table(poetry, "dev-dependencies"), lines).as_optional()
+    for group in table(poetry, "group").values():
+        yield _tables(table(group, "dependencies"), lines).as_optional()
+
+
+def _computed(content: dict[str, Any], where: str, include: Include) -> Part:
+    """The dependencies that a build backend takes from another file."""
+    project = table(content, "project")
+    if (
+        (project and "dependencies" not in project.get("dynamic", ()))
+        or table(content, "tool", "poetry")
+        or table(content, "tool", "flit", "metadata")
+    ):
+        return Listing()
+    files = table(content, "tool", "setuptools", "dynamic", "dependencies", "file") or table(
+        content, "tool", "hatch", "metadata", "hooks", "requirements_txt", "files"
+    )
+    if files:
+        paths = [files] if isinstance(files, str) else files
+        return Listing.of(include(path, where) for path in paths)
+    found = first_present(include, ("setup.py", "setup.cfg", "requirements.txt"), where)
+    if found is None and project:
+        hint = "give the requirements file that it reads; envforge never runs a project's code"
+        raise unreadable(where, "its dependencies are computed.", hint)
+    return found or Listing()
+
+
+def read_pyproject(text: str, name: str, include: Include) -> Listing:
+    content, lines = load_toml(text, name), Positions(text, name, _KEY_OR_STRING)
+    with expecting_shape(name):
+        declared = Listing.of(_declared(content, lines))
+        computed = _computed(content, lines.of("dynamic"), include)
+    return Listing.of([declared, computed, _locked_versions(include, _PROJECT_LOCKS, name)])

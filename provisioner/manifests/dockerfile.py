@@ -1,0 +1,144 @@
+"""A Dockerfile's base image and install lines."""
+
+import datetime
+import io
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+
+from provisioner.compat.matrix_files import load_matrix
+from provisioner.manifests.listing import (
+    Entry,
+    Include,
+    Listing,
+    NotIncludedError,
+    first_present,
+    unreadable,
+)
+from provisioner.manifests.periods import newest_release_on
+from provisioner.manifests.shell import read_commands
+from provisioner.manifests.specs import installed_entry, pip_entry
+
+_LONGEST_EXPANSION = 1 << 20  # of all variables together
+_VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)(?::?-([^${}]*))?\})")
+_ASSIGNMENT = re.compile(r"""(?<!\S)(\w+)=(?:"([^"]*)"|'([^']*)'|(\S*))""")
+_WITHOUT_COMMANDS = ("CMD", "COMMENT", "ENTRYPOINT", "HEALTHCHECK", "LABEL", "ONBUILD")
+
+
+@dataclass(kw_only=True)
+class _Stage:
+    name: str
+    image: str
+    where: str
+    sources: set[str] = field(default_factory=set)  # the stages that it copies from
+    commands: list[tuple[str, str]] = field(default_factory=list)
+
+
+class _Variables:
+    def __init__(self) -> None:
+        self._values: dict[str, str] = {}
+        self._expanded = 0
+
+    def define(self, text: str, where: str) -> None:
+        name, _, rest = text.partition(" ")
+        if "=" not in name and rest:  # the old form: ENV NAME VALUE
+            self._values[name] = self.expand(rest.strip().strip("\"'"), where)
+            return
+        for name, *values in _ASSIGNMENT.findall(text):
+            self._values[name] = self.expand("".join(values), where)
+
+    def expand(self, text: str, where: str) -> str:
+        def value(found: re.Match[str]) -> str:
+            known = self._values.get(found[1] or found[2])
+            result = known or found[3] or (found[0] if known is None else "")
+            self._expanded += len(result)
+            if self._expanded > _LONGEST_EXPANSION:
+                raise unreadable(where, "its variables expand to more than 1 MB.")
+            return result
+
+        return _VARIABLE.sub(value, text)
+
+
+def _instructions(text: str, name: str) -> Iterator[tuple[str, str, str]]:
+    from dockerfile_parse import DockerfileParser
+
+    parser = DockerfileParser(fileobj=io.BytesIO(text.encode(errors="replace") + b"\n\n"))
+    for each in parser.structure:
+        yield f"{name}, line {each['startline'] + 1}", each["instruction"], each["value"].strip()
+
+
+def _base_packages(image: str, where: str) -> Iterator[Entry]:
+    repository, _, tag = image.partition("@")[0].rpartition("/")[2].lower().partition(":")
+    if python := re.search(r"py(?:thon)?-?(3)\.?(\d\d?)(?!\d)", f"{repository}{tag}"):
+        yield installed_entry("python", f"{python[1]}.{python[2]}", where)
+    if not re.search(r"tensorflow(?!.*serving)|^tf2?-[gc]pu|^tf2-cu", repository):
+        return
+    if monthly := re.match(r"(1[7-9]|[2-9]\d)\.(0[1-9]|1[0-2])-(tf\d)?", tag):  # NVIDIA's
+        day = datetime.date(2000 + int(monthly[1]), int(monthly[2]), 1)
+        newest = newest_release_on(load_matrix(), day).version
+        is_first = monthly[3] != "tf2" and newest.major > 1
+        yield pip_entry(f"tensorflow=={'1.15' if is_first else newest}.*", where)
+    elif version := re.search(
+        r"(?:^|tf|tensorflow-)v?([0-2]\.\d+)(\.\d+)?(?!\d)", tag
+    ) or re.search(r"\.([12]-\d+)()", repository):  # Google's: tf2-gpu.2-6
+        yield pip_entry(f"tensorflow=={version[1].replace('-', '.')}{version[2] or '.*'}", where)
+    else:
+        yield pip_entry("tensorflow", where)
+
+
+def _needed(stages: list[_Stage]) -> list[_Stage]:
+    """The last stage, and those that it starts or copies from."""
+    wanted = {str(len(stages) - 1)}
+    needed = []
+    for position, stage in reversed(list(enumerate(stages))):
+        if wanted & {str(position), stage.name}:
+            wanted |= {stage.image, *stage.sources}
+            needed.append(stage)
+    return needed[::-1]
+
+
+def _from_context(include: Include, copied: Mapping[str, str]) -> Include:
+    """The build's folder is often a level or two above the Dockerfile's."""
+
+    def find(path: str, where: str) -> Listing:
+        tried = [f"{up}{copied.get(path, path)}" for up in ("", "../", "../../")]
+        if (found := first_present(include, tried, where)) is None:
+            raise NotIncludedError("bad-manifest", f"{where}: there is no {path}.")
+        return found
+
+    return find
+
+
+def read_dockerfile(text: str, name: str, include: Include) -> Listing:
+    stages: list[_Stage] = []
+    variables, copied = _Variables(), {}
+    for where, instruction, value in _instructions(text, name):
+        if instruction in ("ARG", "ENV"):
+            variables.define(value, where)
+            continue
+        value = variables.expand(value, where)
+        words = [each for each in value.split() if not each.startswith("--")]
+        if instruction == "FROM" and words:
+            stages.append(_Stage(name=words[-1].lower(), image=words[0].lower(), where=where))
+        elif instruction in ("COPY", "ADD") and stages:
+            stages[-1].sources.update(re.findall(r"--from=(\S+)", value.lower()))
+            paths = [each.strip('[]",') for each in words]
+            copied.update({PurePosixPath(each).name: each for each in paths[:-1]})
+            if len(paths) == 2 and PurePosixPath(paths[1]).suffix:
+                copied[PurePosixPath(paths[1]).name] = paths[0]
+        elif instruction == "RUN" and stages:
+            is_list = value.startswith('["')
+            stages[-1].commands.append(
+                (where, re.sub(r'^\[|\]$|(?<=") ?,', " ", value) if is_list else value)
+            )
+        elif instruction not in _WITHOUT_COMMANDS and stages:  # a line of a here-document
+            stages[-1].commands.append((where, f"{instruction.lower()} {value}"))
+    needed = _needed(stages)
+    bases = {
+        entry.name: entry
+        for stage in needed
+        for entry in _base_packages(stage.image[:300], stage.where)
+    }
+    commands = (each for stage in needed for each in stage.commands)
+    return read_commands(commands, _from_context(include, copied), bases.values())
