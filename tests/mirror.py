@@ -89,7 +89,7 @@ class Handler(BaseHTTPRequestHandler):
         mirror.requests.append((path, self.headers["Range"]))
         expected = mirror.login and "Basic " + base64.b64encode(mirror.login.encode()).decode()
         if expected and self.headers["Authorization"] != expected:
-            return self.reply(401)
+            return self.reply(401, WWW_Authenticate="Basic realm=mirror")
         faults = mirror.faults[path.rpartition("/")[2]]
         fault = faults.pop(0) if faults else None
         data, kind = mirror.content(path)

@@ -61,7 +61,7 @@ def package_rules(matrix: Matrix, choice: Choice, request: Request) -> PackageRu
         user=(*wanted, *additions),
         constraints=(framework, *release.caps, *cuda, *companions),
         excluded=(*sorted(rivals), *release.provides, *(s.name for s in request.sources if s.name)),
-        notes=tuple(notes),
+        notes=(*(each.note for each in request.sources), *notes),
     )
 
 

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 from packaging.markers import Marker
 
+from provisioner.compat.plan import Note, NoteKind
+
 GIT = "git+"
 LOCAL_GIT = f"{GIT}file:"
 
@@ -31,3 +33,15 @@ class Source:
         """The folder or repository, relative to where envforge ran. None for a remote one."""
         is_remote = self.is_git and not self.location.startswith(LOCAL_GIT)
         return None if is_remote else self.location.removeprefix(LOCAL_GIT)
+
+    @property
+    def label(self) -> str:
+        return self.name or (f"the project in {self.path!r}" if self.path else "a project")
+
+    @property
+    def note(self) -> Note:
+        origin = "comes from git" if self.is_git else "is editable"
+        rest = f"{origin}; what it requires is added when the plan is locked."
+        label = self.label if self.name else self.label[0].upper() + self.label[1:]
+        cited = self.where and f"{label} ({self.where}) {rest}"
+        return Note(NoteKind.REASON, f"{label} {rest}", self.name, cited)

@@ -13,10 +13,18 @@ def render_environment(lock: Lock) -> str:
         channels=sorted({package.channel for package in lock.conda}),
         conda=[f"{each.name}={each.version}={each.build}" for each in lock.conda],
         pip=[package.pin for package in lock.pypi],
+        projects=[each.name for each in lock.projects],
     )
 
 
 def render_specs(
-    plan: Plan, *, channels: Sequence[str], conda: Sequence[str], pip: Sequence[str]
+    plan: Plan,
+    *,
+    channels: Sequence[str],
+    conda: Sequence[str],
+    pip: Sequence[str],
+    projects: Sequence[str] = (),
 ) -> str:
-    return render("environment.yml.j2", plan=plan, channels=channels, conda=conda, pip=pip)
+    return render(
+        "environment.yml.j2", plan=plan, channels=channels, conda=conda, pip=pip, projects=projects
+    )

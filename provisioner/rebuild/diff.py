@@ -73,6 +73,11 @@ def compare(
                 why = redact(f"now from the index; for your copy: {command}")
             changed.append(Item(wheel.name, f"{old.version} to {wheel.version}: {why}"))
     kept.extend(Item(each.name, "copied over, since no index has it") for each in copied)
+    changed += [
+        Item(each.name, f"built at {each.version} from {each.source.location}")
+        for each in lock.projects
+        if each.name not in {distribution.name for distribution in copied}
+    ]
 
     reasons = {each.label(cited=True): each.reason for each in left_out if each.version is None}
     for each in unindexed:
@@ -82,6 +87,7 @@ def compare(
         note.package: WHY_LEFT_OUT[note.kind] for note in lock.notes if note.kind in WHY_LEFT_OUT
     }
     present = {*(each.name for each in lock.packages), *(each.name for each in copied)}
+    present |= {each.name for each in lock.projects}
     present |= set(map(canonicalize_name, present))
     dropped = []
     for name in sorted({*(each.name for each in inventory.distributions), *reasons} - present):

@@ -10,18 +10,19 @@ from provisioner.compat.resolver import conclude
 from provisioner.doctor.checks.environment import Environment
 from provisioner.errors import InputError
 from provisioner.install.build import check_buildable
-from provisioner.lockfile.lock import Layer, Lock
+from provisioner.lockfile.lock import Layer, Lock, Project
 from provisioner.manifests.listing import LeftOut
 from provisioner.manifests.query import Query
 from provisioner.prefix.inventory import Distribution, Inventory
 from provisioner.prefix.layout import Prefix
 from provisioner.prefix.records import stray_files
 from provisioner.progress import Progress
+from provisioner.projects.locking import lock_for
+from provisioner.projects.rescue import lost_projects, with_copied_projects
 from provisioner.rebuild.diff import Diff, compare
 from provisioner.rebuild.installed import is_direct
 from provisioner.rebuild.request import interpret_rebuild
 from provisioner.rebuild.unindexed import can_copy
-from provisioner.solver.locks import lock_for
 from provisioner.store.store import Store
 
 
@@ -30,6 +31,7 @@ class Proposal:
     inventory: Inventory
     lock: Lock
     copied: tuple[Distribution, ...]  # from the old environment, since no index has them
+    built: tuple[Project, ...]  # named by this rebuild's options
     diff: Diff
     strays: tuple[str, ...]
 
@@ -68,7 +70,8 @@ def propose(
         check_buildable(inventory.prefix, resolution.plan)
         lock = lock_for(matrix, resolution, store, progress, earlier=inventory.lock)
     check_buildable(inventory.prefix, lock.plan)
-    locked = {package.name for package in lock.packages}
+    built = () if lock is inventory.lock else lock.projects
+    locked = {package.name for package in lock.packages} | {each.name for each in built}
     unavailable = {note.package for note in lock.notes if note.kind is NoteKind.UNAVAILABLE}
     unavailable -= {each.name for each in left_out if not each.where and not each.version}
     unindexed = [
@@ -78,10 +81,13 @@ def propose(
         and (is_direct(each, matrix) or (each.name in unavailable and each.installer != "conda"))
     ]
     copied = tuple(each for each in unindexed if can_copy(each, inventory, lock.plan.python))
+    lock = with_copied_projects(lock, built, inventory, copied)
+    left_out += lost_projects(lock, inventory)
     return Proposal(
         inventory=inventory,
         lock=lock,
         copied=copied,
+        built=built,
         diff=compare(
             matrix, inventory, lock, unindexed=unindexed, copied=copied, left_out=left_out
         ),

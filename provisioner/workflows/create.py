@@ -1,9 +1,11 @@
 """create: from a recipe to a verified environment."""
 
+import functools
 import shlex
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from provisioner.compat.resolver import Resolution
 from provisioner.errors import InputError
 from provisioner.install.build import build, check_buildable, describe_download
 from provisioner.install.packages import Installation
@@ -12,6 +14,8 @@ from provisioner.lockfile.lock import Lock
 from provisioner.prefix import registration, replacement, state
 from provisioner.prefix.layout import Prefix
 from provisioner.prefix.state import State
+from provisioner.projects import whereabouts
+from provisioner.projects.installation import install_projects
 from provisioner.system import mutexes
 from provisioner.system.files import absolute
 from provisioner.verification.probe import ProbeOptions
@@ -62,7 +66,11 @@ def create(
         if lock is None:
             with session.open_store() as store:
                 lock = obtain_lock(recipe, store, progress)
-                build(prefix, lock, store, progress)
+                whereabouts.require_located(lock)
+                projects = functools.partial(
+                    install_projects, prefix, lock.projects, store, progress
+                )
+                build(prefix, lock, store, progress, extra_step=projects)
         report = None
         if probe:
             from provisioner.workflows.verify import verify_unless_unchanged
@@ -82,6 +90,7 @@ def preview(recipe: Recipe, destination: Destination, session: Session) -> Creat
     if lock is None:
         with session.open_store() as store:
             lock = obtain_lock(recipe, store, session.progress)
+            whereabouts.require_located(lock)
             installation = Installation(store, prefix, lock.plan.python, lock.conda, lock.pypi)
             session.progress.say(describe_download(installation))
     return Creation(prefix=prefix, lock=lock, was_built=False)
@@ -111,11 +120,13 @@ def _already_there(prefix: Prefix, recipe: Recipe) -> Lock | None:
         mend = ["or mend that environment: envforge rebuild PATH"] if prefix.is_environment else []
         raise InputError("path-occupied", message, [elsewhere, *mend])
     present = lock_file.read(prefix.lock_path)
-    is_same = is_answered_by(recipe, present)
+    is_same = is_answered_by(recipe, present, prefix)
     made_at = state.read_record(prefix.path).get("path")
     if is_same and made_at and absolute(Path(made_at)) == prefix.path:
         if recipe.plan.identity != present.plan.identity:  # it shares its packages' CUDA
             return given_lock(recipe) or present
+        if isinstance(recipe, Resolution) and recipe.request.sources:  # only solving knows these
+            return replace(present, plan=replace(recipe.plan, packages=present.plan.packages))
         return given_lock(recipe) or replace(present, plan=recipe.plan, notes=())
     what = (
         "an environment that was moved"

@@ -10,6 +10,7 @@ from provisioner.errors import NothingFitsError
 from provisioner.exports import build_context
 from provisioner.exports.formats import Export, ExportOptions, Job, format_for
 from provisioner.exports.output import write_files
+from provisioner.projects.omission import without_projects
 from provisioner.system.destinations import is_stream, write_destination
 from provisioner.workflows.recipe import Recipe, obtain_lock
 from provisioner.workflows.session import Session
@@ -40,8 +41,12 @@ def export(recipe: Recipe, options: ExportOptions, session: Session) -> Exported
             is_partial_mirror = error.code == "conda-unsolvable"
             if not (is_partial_mirror and chosen.make_unsolved and isinstance(recipe, Resolution)):
                 raise
+            if recipe.request.sources:  # ranges cannot stand in for what a project requires
+                raise
             made = chosen.make_unsolved(load_matrix(), recipe, path)
         else:
+            if not chosen.takes:  # a cluster job checks what is there, and installs nothing
+                lock = without_projects(lock, "The export")
             notes = lock.notes
             made = chosen.make(
                 Job(

@@ -10,6 +10,7 @@ from provisioner.host.detection import detect
 from provisioner.images import builder, context, engine, runner
 from provisioner.lockfile.lock import Lock
 from provisioner.progress import Progress
+from provisioner.projects.omission import without_projects
 from provisioner.system.platforms import LINUX_64
 from provisioner.verification import transcript
 from provisioner.verification.probe import ProbeOptions, probe_arguments
@@ -45,7 +46,9 @@ def _checked_base(recipe: Recipe, options: ImageOptions) -> str:
 def preview_image(recipe: Recipe, options: ImageOptions, session: Session) -> ImageCreation:
     _checked_base(recipe, options)
     with session.open_store() as store:
-        return ImageCreation(lock=obtain_lock(recipe, store, session.progress))
+        return ImageCreation(
+            lock=without_projects(obtain_lock(recipe, store, session.progress), "The image")
+        )
 
 
 def create_image(
@@ -55,7 +58,7 @@ def create_image(
     with engine.connect() as api:
         engine.require_base(api, base, progress)
         with session.open_store() as store:
-            lock = obtain_lock(recipe, store, progress)
+            lock = without_projects(obtain_lock(recipe, store, progress), "The image")
             files = context.with_packages(lock, base, store, progress)
             proxies = context.proxy_variables(store.repositories.pypi.access)
             image = builder.build(api, files, progress, network=options.network, proxies=proxies)

@@ -8,6 +8,7 @@ from provisioner.errors import InputError
 from provisioner.install.packages import temporary_python
 from provisioner.lockfile.lock import Layer, Lock
 from provisioner.network.client import NotFoundError
+from provisioner.projects.omission import without_projects
 from provisioner.store import pack
 from provisioner.store.programs import pinned_programs
 from provisioner.system.destinations import has_content
@@ -23,7 +24,7 @@ def write_pack(recipe: Recipe, path: Path, session: Session) -> tuple[Lock, int]
         raise InputError("output-exists", message, ["choose another file with -o"])
     progress = session.progress
     with session.open_store() as store:
-        lock = obtain_lock(recipe, store, progress)
+        lock = without_projects(obtain_lock(recipe, store, progress), "The pack", keep_folders=True)
         platform, python = lock.plan.platform, lock.plan.python
         sdists = [package for package in lock.pypi if package.is_sdist]
         if sdists and platform != host_platform():

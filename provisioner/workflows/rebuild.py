@@ -13,6 +13,7 @@ from provisioner.install.build import build
 from provisioner.prefix import replacement
 from provisioner.prefix.layout import Prefix
 from provisioner.progress import Progress
+from provisioner.projects.installation import install_projects
 from provisioner.rebuild import unindexed
 from provisioner.rebuild.proposal import Proposal, propose, refuse_protected
 from provisioner.store.store import Store
@@ -92,6 +93,7 @@ def _carry_out(proposal: Proposal, store: Store, progress: Progress) -> tuple[Re
         def copy_unindexed() -> None:
             for distribution in proposal.copied:
                 unindexed.copy(distribution, inventory, old, prefix, lock.plan.python)
+            install_projects(prefix, proposal.built, store, progress)
 
         record = {} if is_trial else {"backup": old.name}
         build(

@@ -10,8 +10,10 @@ from provisioner.compat.shared_stack import on_versions
 from provisioner.errors import InputError
 from provisioner.lockfile import lock_file
 from provisioner.lockfile.lock import Lock
+from provisioner.prefix.layout import Prefix
 from provisioner.progress import Progress
-from provisioner.solver.locks import lock_for
+from provisioner.projects.locking import lock_for
+from provisioner.projects.whereabouts import are_current, located
 from provisioner.store import pack
 from provisioner.store.pack import Pack
 from provisioner.store.store import Store
@@ -28,10 +30,11 @@ def choose_recipe(selection: Selection, lock_path: Path | None) -> Recipe:
         message = "--lock already fixes every package, so it takes no --tf, --with or the like."
         raise InputError("bad-usage", message, ["give either --lock or the other options"])
     if pack.is_pack(lock_path):
-        return pack.read(lock_path)
+        packed = pack.read(lock_path)
+        return replace(packed, lock=located(packed.lock, lock_path))
     text = lock_file.read_bounded(lock_path)
     if not re.search(r"^package:", text, re.MULTILINE):
-        return lock_file.loads(text, str(lock_path))
+        return located(lock_file.loads(text, str(lock_path)), lock_path)
     from provisioner.lockfile import conda_lock  # importing conda-lock takes a second
 
     return conda_lock.loads(text, str(lock_path), load_matrix(), host_platform())
@@ -53,9 +56,12 @@ def obtain_lock(recipe: Recipe, store: Store, progress: Progress) -> Lock:
     return recipe
 
 
-def is_answered_by(recipe: Recipe, present: Lock) -> bool:
+def is_answered_by(recipe: Recipe, present: Lock, prefix: Prefix) -> bool:
     if not isinstance(recipe, Resolution):
-        return present.builds_same_as(recipe.lock if isinstance(recipe, Pack) else recipe)
+        given = recipe.lock if isinstance(recipe, Pack) else recipe
+        return present.builds_same_as(given) and are_current(prefix, present, given)
+    if not are_current(prefix, present, recipe.request):
+        return False
     # How the version was spelled does not matter, only what it resolved to.
     asked, built = (
         replace(each, version="", python=None, allow_unsupported=False)

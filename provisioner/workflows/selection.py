@@ -16,6 +16,8 @@ from provisioner.errors import InputError
 from provisioner.host.detection import detect, visible_gpus
 from provisioner.manifests.listing import Listing
 from provisioner.manifests.query import Query
+from provisioner.projects.notation import is_location
+from provisioner.projects.queries import with_sources
 from provisioner.system.machine import host_platform
 from provisioner.system.platforms import PLATFORMS
 
@@ -39,6 +41,10 @@ class Selection:
     @property
     def is_empty(self) -> bool:
         return all(getattr(self, field.name) == field.default for field in fields(self))
+
+    @property
+    def locations(self) -> tuple[str, ...]:
+        return tuple(filter(is_location, self.requirements))
 
 
 def find_target(matrix: Matrix, selection: Selection) -> tuple[Target, tuple[Note, ...]]:
@@ -68,8 +74,9 @@ def parse_selection(matrix: Matrix, selection: Selection) -> Query:
 
         listing = Listing.of(read_manifest(Path(name)) for name in selection.files)
     target, host_notes = find_target(matrix, selection)
+    additions = [text for text in selection.requirements if text not in selection.locations]
     request = Request(
-        requirements=in_order(_parse_addition(matrix, text) for text in selection.requirements),
+        requirements=in_order(_parse_addition(matrix, text) for text in additions),
         version="latest" if selection.tensorflow is None else selection.tensorflow.strip(),
         python=None if selection.python is None else parse_python(selection.python),
         cpu=selection.cpu,
@@ -77,7 +84,7 @@ def parse_selection(matrix: Matrix, selection: Selection) -> Query:
         allow_unsupported=selection.allow_unsupported,
         memory_growth=not selection.no_memory_growth,
     )
-    return Query(
+    query = Query(
         request=request,
         target=target,
         has_version=selection.tensorflow is not None,
@@ -85,10 +92,11 @@ def parse_selection(matrix: Matrix, selection: Selection) -> Query:
         listing=listing,
         host_notes=host_notes,
     )
+    return with_sources(matrix, query, selection.locations)
 
 
 def resolve_selection(selection: Selection) -> Resolution:
-    if selection.tensorflow is None and not selection.files:
+    if selection.tensorflow is None and not selection.files and not selection.locations:
         hint = "give a version, such as --tf 2.6; `envforge matrix` lists them"
         raise InputError("bad-usage", "Which TensorFlow?", [hint])
     matrix = load_matrix()

@@ -58,7 +58,8 @@ def create(
     recipe = workflow.recipe_for(selection, lock, destination)
     probe = None if no_verify else ProbeOptions(require_gpu=require_gpu)
     given = given_lock(recipe)
-    views.show_plan(recipe.plan, given.notes if given else (), err=as_json or not dry_run)
+    shown = given.notes if given else ()
+    views.show_plan(recipe.plan, shown, err=as_json or not dry_run)
     made: Creation | ImageCreation
     with show_progress() as progress:
         session = Session(progress, offline=offline)
@@ -74,7 +75,7 @@ def create(
             made = workflow.preview(recipe, destination, session)
         else:
             made = workflow.create(recipe, destination, session, probe)
-    views.show_warnings(() if given else made.lock.notes, err=True)
+    views.show_warnings([each for each in made.lock.notes if each not in shown], err=True)
     if made.report and not as_json:
         reports.show_report(made.report, brief=True)
     if not isinstance(made, workflow.Creation):

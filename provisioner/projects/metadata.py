@@ -1,0 +1,159 @@
+"""A project's name, version and requirements: from pyproject.toml, or else from its build."""
+
+import re
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import tomli
+from packaging.markers import Marker
+from packaging.metadata import parse_email
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from provisioner.compat.requirements import renamed
+from provisioner.engines.uv import run_uv
+from provisioner.errors import EnvforgeError, InputError
+from provisioner.store.store import Store
+from provisioner.system import processes
+from provisioner.system.text import decode_text
+
+_EXTRA = re.compile(r'extra == "([^"]*)"')
+_ALWAYS, _NEVER = 'python_version >= "0"', 'python_version < "0"'
+_STATED = {"version", "dependencies", "optional-dependencies", "requires-python"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Metadata:
+    name: str
+    version: str
+    python: SpecifierSet
+    extras: frozenset[str]
+    requires: tuple[Requirement, ...]
+
+    def needs(self, extras: Iterable[str]) -> list[Requirement]:
+        """With these extras. Other markers stay, since the Python may still change."""
+        chosen = set(extras)
+
+        def settle(found: re.Match[str]) -> str:
+            return _ALWAYS if canonicalize_name(found[1]) in chosen else _NEVER
+
+        needed = []
+        for each in self.requires:
+            marker = _EXTRA.sub(settle, str(each.marker or ""))
+            if marker != _NEVER:
+                copy = renamed(each, canonicalize_name(each.name))
+                copy.url = each.url
+                copy.marker = Marker(marker) if marker not in ("", _ALWAYS) else None
+                needed.append(copy)
+        return needed
+
+
+def _metadata(
+    name: str, version: str, python: str, extras: Iterable[str], requires: Iterable[Requirement]
+) -> Metadata:
+    return Metadata(
+        name=canonicalize_name(name, validate=True),
+        version=str(Version(version)),
+        python=SpecifierSet(re.sub(r"(?<=[<>]=)([\d.]+)\.\*", r"\1", python)),  # once allowed
+        extras=frozenset(map(canonicalize_name, extras)),
+        requires=tuple(requires),
+    )
+
+
+def _pyproject(folder: Path) -> dict[str, Any]:
+    path = folder / "pyproject.toml"
+    try:
+        return tomli.loads(decode_text(path.read_bytes())) if path.is_file() else {}
+    except (ValueError, RecursionError) as error:
+        raise _malformed(path, error) from None
+
+
+def _malformed(path: Path, error: Exception) -> InputError:
+    problem = str(error).partition("\n")[0]
+    return InputError("bad-manifest", f"{path} is not valid: {problem}.", ["mend that file"])
+
+
+def declares_build_tools(folder: Path) -> bool:
+    return "build-system" in _pyproject(folder)
+
+
+def stated_name(folder: Path) -> str | None:
+    project = _pyproject(folder).get("project")
+    name = project.get("name") if isinstance(project, dict) else None
+    return canonicalize_name(name) if isinstance(name, str) else None
+
+
+def stated(folder: Path) -> Metadata | None:
+    """None if only its build can say."""
+    project = _pyproject(folder).get("project")
+    try:
+        if project is None or "version" not in project or _STATED & {*project.get("dynamic", ())}:
+            return None
+        groups = project.get("optional-dependencies", {})
+        requires = [Requirement(text) for text in project.get("dependencies", ())]
+        requires += [_for_extra(text, name) for name, texts in groups.items() for text in texts]
+        if any(each.url and "{root" in each.url for each in requires):
+            return None  # its build fills the path in
+        python = project.get("requires-python", "")
+        return _metadata(project["name"], project["version"], python, groups, requires)
+    except (ValueError, TypeError, AttributeError, KeyError) as error:
+        raise _malformed(folder / "pyproject.toml", error) from None
+
+
+def _for_extra(text: str, extra: str) -> Requirement:
+    requirement = Requirement(text)
+    condition = f"({requirement.marker}) and " if requirement.marker else ""
+    requirement.marker = Marker(f'{condition}extra == "{extra}"')
+    return requirement
+
+
+def from_build(folder: Path, label: str, interpreter: Path, store: Store) -> Metadata:
+    """Runs the project's code."""
+    from build import BuildBackendException, BuildException, ProjectBuilder
+
+    work = Path(tempfile.mkdtemp(dir=store.scratch))
+    tools = work / "tools"
+    problem = f"The build of {label} could not say what it requires."
+    hints = ["check that pip can install it, and that it names all its build tools"]
+
+    def must_work(done: processes.Finished) -> None:
+        if done.exit_code:
+            raise done.failure("project-failed", problem, hints)
+
+    def run(cmd: Sequence[str], cwd: str | None = None, extra_environ: Any = None) -> None:
+        more: Mapping[str, str] = extra_environ or {}
+        env = {**processes.isolated_environment(), "PYTHONPATH": str(tools), **more}
+        must_work(processes.run(cmd, timeout=3600, env=env, cwd=folder))
+
+    def install(names: set[str]) -> None:
+        if names:
+            command = ["pip", "install", f"--python={interpreter}", f"--target={tools}", "--"]
+            variables = store.repositories.uv_variables()
+            cache = store.cache.uv
+            must_work(run_uv([*command, *names], cache=cache, cwd=work, variables=variables))
+
+    try:
+        builder = ProjectBuilder(folder, str(interpreter), run)
+        has_own_tools = declares_build_tools(folder)  # otherwise it is setuptools, which is there
+        install(builder.build_system_requires if has_own_tools else set())
+        install(builder.get_requires_for_build("wheel") - (set() if has_own_tools else {"wheel"}))
+        fields, _ = parse_email(Path(builder.metadata_path(work), "METADATA").read_bytes())
+        return _metadata(
+            fields.get("name", ""),
+            fields.get("version", ""),
+            fields.get("requires_python", ""),
+            fields.get("provides_extra", ()),
+            map(Requirement, fields.get("requires_dist", ())),
+        )
+    except (BuildBackendException, BuildException, ValueError) as error:
+        if isinstance(error, BuildBackendException) and isinstance(error.exception, EnvforgeError):
+            raise error.exception from None
+        # A backend that fails on import comes with the traceback of its own process.
+        cause = str(getattr(getattr(error, "exception", None), "traceback", None) or "")
+        message = "\n".join([problem, str(error), *cause.splitlines()[-1:]])
+        raise EnvforgeError("project-failed", message, hints) from None

@@ -1,0 +1,133 @@
+"""A path or a git URL, as pip writes it -> a source. It reads no file and uses no network."""
+
+import os
+import re
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+from urllib.parse import parse_qs, unquote, urlsplit
+from urllib.request import url2pathname
+
+from packaging.markers import InvalidMarker, Marker
+from packaging.utils import canonicalize_name
+
+from provisioner.compat.sources import GIT, LOCAL_GIT, Source
+from provisioner.system.files import absolute
+
+BUILD_FILES = ("pyproject.toml", "setup.cfg", "setup.py")
+_NAME = r"[A-Za-z0-9][A-Za-z0-9._-]*"
+_EXTRAS = r"\[([A-Za-z0-9._, -]*)\]"
+_EDITABLE = re.compile(r"(?:-e|--editable=?)\s*")
+_NAMED = re.compile(rf"({_NAME})\s*(?:{_EXTRAS})?\s*@\s*(?=[\w+]+[:@]|[./])")
+_LOCATION = re.compile(rf"{_EDITABLE.pattern}|{_NAMED.pattern}|[.~]|[^;]*[/\\]|git\+|file:")
+_SHORT_SSH = re.compile(r"git\+([\w.-]+@[\w.-]+):/?")
+
+
+class UnusableError(ValueError):
+    """Its text completes "It cannot be installed: ..."."""
+
+
+def is_location(text: str) -> bool:
+    return _LOCATION.match(text.strip()) is not None
+
+
+def is_project(folder: Path) -> bool:
+    return any(os.path.isfile(folder / name) for name in ("pyproject.toml", "setup.py"))
+
+
+def parse_source(text: str, *bases: Path) -> Source | None:
+    """A relative path starts from the first of `bases` that has it. None for an archive."""
+    if not text.isprintable():
+        raise UnusableError("it holds a control character")
+    text = text.strip()
+    if editable := _EDITABLE.match(text):
+        text = re.sub(r"""^(["'])(.*)\1$""", r"\2", text[editable.end() :])
+    name, extras, marker = None, "", None
+    if not any(os.path.isdir(base / text) for base in bases):  # a folder's name is only that
+        text, marker = _split_marker(text)
+        if named := _NAMED.match(text):
+            name, extras, text = named[1], named[2] or "", text[named.end() :]
+        if suffix := re.search(rf"{_EXTRAS}$", text):
+            extras, text = suffix[1], text[: suffix.start()]
+    fragment = ""
+    if found := re.search(r"#((?:egg|subdirectory)=.*)", text):
+        fragment, text = found[1], text[: found.start()]
+    options = {key: values[0] for key, values in parse_qs(fragment).items()}
+    if egg := re.match(rf"({_NAME})(?:{_EXTRAS})?", options.get("egg", "")):
+        name, extras = name or egg[1], extras or egg[2] or ""
+    inside = PurePosixPath(options.get("subdirectory", ""))
+    if inside.is_absolute() or ".." in inside.parts or not str(inside).isprintable():
+        raise UnusableError("its subdirectory leads out of the project")
+    if text.startswith((GIT, "git://")):
+        source = replace(_repository(text, bases), subdirectory="/".join(inside.parts))
+    elif re.search(r"\.(whl|zip|tar\.\w+|tgz)$|^(?!file:)[\w+]+://", text):
+        return None
+    else:
+        source = _folder(Path(_path_of(text), inside), bases)
+    wanted = {canonicalize_name(each) for each in re.findall(_NAME, extras)}
+    return replace(
+        source, name=name and canonicalize_name(name), extras=tuple(sorted(wanted)), marker=marker
+    )
+
+
+def _split_marker(text: str) -> tuple[str, Marker | None]:
+    text, _, marker = text.partition(";")
+    try:
+        return text.strip(), Marker(marker) if marker.strip() else None
+    except InvalidMarker:
+        raise UnusableError("its marker is not understood") from None
+
+
+def _path_of(text: str) -> str:
+    if text.startswith("file:"):
+        return url2pathname(re.sub(r"^file:(//(localhost)?)?", "", text))
+    return os.path.expanduser(text.replace("\\", "/"))
+
+
+def _folder(path: Path, bases: tuple[Path, ...]) -> Source:
+    places = [absolute(base / path) for base in bases]
+    folder = next(filter(is_project, places), None)
+    if folder is None and any(map(os.path.isdir, places)):
+        raise UnusableError("its folder has no pyproject.toml or setup.py")
+    if folder is None:
+        raise UnusableError("its folder does not exist")
+    return Source(location=portable(folder), address=str(folder))
+
+
+def _repository(text: str, bases: tuple[Path, ...]) -> Source:
+    url = _SHORT_SSH.sub(r"ssh://\1/", text).removeprefix(GIT)
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        raise UnusableError("its URL is malformed") from None
+    path, _, revision = parts.path.rpartition("@") if "@" in parts.path else (parts.path, "", "")
+    revision = unquote(revision)
+    if revision.startswith("-") or not revision.isprintable():
+        raise UnusableError("its revision is no name that git allows")
+    if parts.scheme == "file":
+        places = [absolute(base / url2pathname(path)) for base in bases]
+        folder = next(filter(os.path.isdir, places), None)
+        if folder is None:
+            raise UnusableError("its repository does not exist")
+        return Source(location=LOCAL_GIT + portable(folder), revision=revision, address=str(folder))
+    login, _, host = parts.netloc.rpartition("@")
+    if parts.scheme not in ("https", "http", "ssh", "git") or not re.match(r"[\w\[$]", host):
+        raise UnusableError("its URL is not one of git+https, git+http, git+ssh, git+file or git")
+    # Over ssh the user names the service's account. Over https it is often a token.
+    user = f"{login.partition(':')[0]}@" if login and parts.scheme == "ssh" else ""
+    return Source(
+        location=f"{GIT}{parts.scheme}://{user}{host}{path}",
+        revision=revision,
+        address=parts._replace(path=path, fragment="").geturl(),
+    )
+
+
+def portable(folder: Path) -> str:
+    """From the working folder; or its name alone, where the way there spells its absolute path."""
+    here, home = absolute(Path()), absolute(Path.home())
+    if folder.anchor != here.anchor:
+        return folder.name
+    shared = Path(os.path.commonpath([here, folder]))
+    if shared == shared.parent or (shared in home.parents and folder.is_relative_to(home)):
+        return folder.name if folder != here else "."
+    path = Path(os.path.relpath(folder, here)).as_posix()
+    return f"./{path}" if path.startswith(GIT) else path
