@@ -33,6 +33,12 @@ def doctor(envforge):
         (HEALTHY.replace("3.19.6", "4.21.0"), "3.10", ["protobuf-mismatch"]),
         (HEALTHY.replace("keras==2.10", "keras==2.13"), "3.10", ["keras-mismatch"]),
         (HEALTHY + " nvidia-cudnn-cu11==9.1.0.70", "3.10", ["cudnn-version-mismatch"]),
+        (
+            HEALTHY + " nvidia-nccl-cu11==2.16.5 nvidia-nccl-cu12==2.21.5",
+            "3.10",
+            ["cuda-duplicated"],
+        ),
+        (HEALTHY + " nvidia-cudnn-cu11==8.6.0 nvidia-cudnn-cu12==9.1.0", "3.10", []),
         (HEALTHY, "3.12", ["python-unsupported"]),
         ("tensorflow==2.3.0 h5py==3.1.0", "3.8", ["h5py-mismatch"]),
         ("tensorflow==1.15.5 tensorflow-gpu==1.15.5", "3.7", ["tensorflow-duplicated"]),
@@ -117,6 +123,17 @@ def test_this_machine_s_gpu(doctor, monkeypatch, capability, used, driver, statu
     monkeypatch.setattr(detection.nvml, "query", lambda: found)
     make_venv("env", HEALTHY, "3.10")
     assert code in doctor("env")
+
+
+@pytest.mark.parametrize(("driver", "is_too_old"), [("535.104.05", True), ("555.42.02", False)])
+def test_hopper_s_driver_must_compile_the_release_s_ptx(doctor, monkeypatch, driver, is_too_old):
+    gpu = Device(index=0, name="Stand-in", compute_capability="9.0")
+    found = Detection(
+        status=DriverStatus("working"), source="nvml", driver_version=driver, gpus=(gpu,)
+    )
+    monkeypatch.setattr(detection.nvml, "query", lambda: found)
+    make_venv("env", "tensorflow==2.20.0", "3.12")
+    assert ("driver-too-old" in doctor("env")) == is_too_old
 
 
 def test_the_kernel_cache(doctor, home):

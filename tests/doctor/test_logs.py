@@ -56,6 +56,8 @@ LOGS = [
     # The same faults in other words.
     ("gpu-too-old", "Could not create cudnn handle: CUDNN_STATUS_ARCH_MISMATCH\n"),
     ("gpu-too-new", "name: NVIDIA GeForce RTX 4090,\nCUDNN_STATUS_ARCH_MISMATCH\n"),
+    ("gpu-too-new", "LLVM ERROR: PTX version 8.5 does not support target 'sm_100a'.\n"),
+    ("gpu-no-virtual-memory", "Device 0 does not support CUDA Virtual Memory Management (VMM).\n"),
     ("gpu-too-new", CUDA_10 + "on my RTX3080\n"),
     ("gpu-too-new", CUDA_10 + "on an NVIDIA A100\n"),
     ("gpu-busy", "failed to allocate 112.00M (117440512 bytes) from device: CUDA_ERROR_OUT_OF_MEMORY\n"),

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from packaging.version import Version
 
 from provisioner.compat import fit
+from provisioner.compat.cuda_owners import contested
 from provisioner.compat.matrix import Stack
 from provisioner.compat.request import driver_is_at_least
 from provisioner.doctor.advice import advice_facts
@@ -15,6 +16,8 @@ from provisioner.doctor.checks import loader
 from provisioner.doctor.checks.environment import Environment
 from provisioner.doctor.findings import Finding
 from provisioner.host.devices import Detection
+
+_SAME_FOLDER = ("cudnn", "nccl")  # for every CUDA; most other libraries moved with CUDA 13
 
 
 def _installed(environment: Environment, pattern: str) -> tuple[str, Version] | None:
@@ -69,8 +72,21 @@ def check_cuda(environment: Environment, host: Detection) -> Iterator[Finding]:
     if own_cudnn and loader.is_out_of_reach(environment, own_cudnn):
         summary = f"cuDNN is installed where TensorFlow {environment.version} does not look for it."
         yield environment.finding("cuda-library-missing", summary, [str(own_cudnn)])
+    yield from _overwritten(environment)
     yield from _shadowing(environment, needed)
     yield from _gpu_fit(environment, host, stack if lock else None)
+
+
+def _overwritten(environment: Environment) -> Iterator[Finding]:
+    """Builds for two CUDAs share a folder, and their file names if the major version is one."""
+    versions = {e.name: e.version for e in environment.inventory.distributions if e.version}
+    owners = contested((), versions)
+    for library in _SAME_FOLDER:
+        names = owners.get(library, [])
+        if len({versions[name].major for name in names}) < len(names):
+            summary = f"Two packages own the files of {library}, and the later one has won."
+            evidence = [f"{name} {versions[name]}" for name in names]
+            yield environment.finding("cuda-duplicated", summary, evidence)
 
 
 def _shadowing(environment: Environment, needed: tuple[str, ...]) -> Iterator[Finding]:
