@@ -10,7 +10,7 @@ from provisioner.compat.matrix import Matrix
 from provisioner.compat.request import Gpu
 from provisioner.host import nvidia_smi, nvml
 from provisioner.host.devices import Detection, Device, DriverStatus
-from provisioner.payload.probe.driver import nvidia_pci_devices
+from provisioner.payload.probe import cards
 
 
 def detect(matrix: Matrix) -> Detection:
@@ -32,13 +32,28 @@ def visible_gpus(detection: Detection) -> tuple[Gpu, ...]:
     )
 
 
+def visible_instances(gpu: Device) -> tuple[str, ...]:
+    """The MIG instances of a visible card that CUDA_VISIBLE_DEVICES names, or else all of them."""
+    entries = map(str.strip, os.environ.get("CUDA_VISIBLE_DEVICES", "").split(","))
+    named = []
+    for entry in (each for each in entries if each.startswith("MIG-")):
+        if entry.startswith(f"MIG-{gpu.uuid}/"):  # the form before driver 470
+            named.append(entry)
+        else:
+            named.extend(uuid for uuid in gpu.mig_uuids if uuid.startswith(entry))
+    return tuple(named) or gpu.mig_uuids
+
+
 def _from_pci_bus(matrix: Matrix, found: Detection) -> Detection:
     names = {pci_id: model.name for model in matrix.gpus for pci_id in model.pci_device_ids}
     gpus = tuple(
         Device(index=index, name=names.get(pci_id, f"NVIDIA device {pci_id}"), pci_device_id=pci_id)
-        for index, pci_id in enumerate(nvidia_pci_devices())
+        for index, pci_id in enumerate(cards.own_pci_devices())
     )
-    return Detection(status=DriverStatus.NO_DRIVER, source="pci", gpus=gpus) if gpus else found
+    if gpus:
+        return Detection(status=DriverStatus.NO_DRIVER, source="pci", gpus=gpus)
+    # nvidia-smi fails in the same words whether it lacks a driver or a card.
+    return found if cards.may_have_card() else replace(found, status=DriverStatus.NO_GPU)
 
 
 def _with_capability(gpu: Device, matrix: Matrix) -> Device:

@@ -25,7 +25,7 @@ def runtime_for(resolution: Resolution) -> Runtime:
         libraries=(*stack.libraries[resolution.plan.platform], *release.extra_libraries),
         minimum_cudnn=release.minimum_cudnn,
         needs_driver=release.needs_driver,
-        has_ptxas=any("cuda-nvcc" in pin.name for pin in stack.pypi),
+        has_ptxas=any("cuda-nvcc" in pin.name for pin in (*stack.pypi, *release.cuda_packages)),
         constraints=constraints,
         variables=default_variables(memory_growth=resolution.request.memory_growth),
         xla_flags=dict(release.xla_flags),

@@ -14,6 +14,11 @@ _PIP_CONFIGURATION = """\
 [install]
 constraint = {}
 """
+_DECLINING_PTXAS = """\
+#!/bin/sh
+echo "envforge: no ptxas is packaged for this CUDA, so the driver compiles instead" >&2
+exit 1
+"""
 
 
 def _write(path, text):
@@ -38,6 +43,14 @@ def _lay_out_libdevice():
         shutil.copyfile(source, target)
 
 
+def _keep_foreign_ptxas_out():
+    # type: () -> None
+    """XLA would take any that the machine has, whose output the driver may be too old to load."""
+    path = os.path.join(sys.prefix, runtime.OWN_TOOLS, runtime.PTXAS)
+    _write(path, _DECLINING_PTXAS)
+    os.chmod(path, 0o755)
+
+
 def finish(settings):
     # type: (Dict[str, Any]) -> None
     package = os.path.dirname(os.path.abspath(__file__))
@@ -45,6 +58,9 @@ def finish(settings):
     start = "import {0}.hook; {0}.hook.start()\n".format(runtime.PACKAGE)
     _write(os.path.join(os.path.dirname(package), "envforge.pth"), start)
     _lay_out_libdevice()
+    lacks_ptxas = settings["libraries"] and not settings["has_ptxas"]
+    if lacks_ptxas and os.name != "nt" and not runtime.aborts_without_ptxas():
+        _keep_foreign_ptxas_out()
     constraints = os.path.join(sys.prefix, "share", "envforge", "constraints.txt")
     _write(constraints, "".join(line + "\n" for line in settings["constraints"]))
     # pip splits this setting at spaces, so the path goes in as a URL.

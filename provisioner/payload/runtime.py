@@ -54,6 +54,16 @@ def tool_folders():
     return find_on_path(os.path.join("nvidia", "cuda_nvcc")) + [os.path.join(PREFIX, OWN_TOOLS)]
 
 
+def aborts_without_ptxas():
+    # type: () -> bool
+    """Before 2.3, XLA leaves compiling to the driver whenever ptxas fails."""
+    return not any(
+        find_on_path("{}-{}.*-info".format(name, version))
+        for name in ("tensorflow", "tensorflow_gpu")
+        for version in ("1", "2.[0-2]")
+    )
+
+
 def _preload(names):
     # type: (List[str]) -> None
     """Once a library is loaded, the loader answers every request for its name with it."""
@@ -98,8 +108,9 @@ def prepare():
     for folder in tool_folders():
         if os.path.exists(os.path.join(folder, LIBDEVICE)):
             _add_xla_flag("xla_gpu_cuda_data_dir", folder)
-        if os.path.exists(os.path.join(folder, PTXAS)):
-            _put_first_on_path(os.path.join(folder, "bin"))
+    ptxas = find_in(tool_folders(), PTXAS)
+    if ptxas:
+        _put_first_on_path(os.path.dirname(ptxas))
     for name, value in sorted(settings["xla_flags"].items()):
         _add_xla_flag(name, value)
     _preload(settings["libraries"])

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from provisioner.compat.matrix import Matrix, Origin
 from provisioner.install import bundle
+from provisioner.payload.probe.limits import STAGE_SECONDS
 from provisioner.prefix.layout import Prefix
 from provisioner.progress import Progress
 from provisioner.system import processes
@@ -12,15 +13,14 @@ from provisioner.system.platforms import Platform
 from provisioner.verification import transcript
 from provisioner.verification.report import Report
 
-# Compiling PTX for a GPU newer than the wheel is reported to take up to half an hour.
-DEFAULT_TIMEOUT = 1800.0
+DEFAULT_TIMEOUT = float(STAGE_SECONDS)
 _SUPERVISOR_GRACE = 30
 
 
 @dataclass(frozen=True, kw_only=True)
 class ProbeOptions:
     require_gpu: bool = False
-    expect_gpu: bool = False  # GPUs were attached, which Podman accepts without doing it
+    expect_gpu: bool = False  # GPUs were asked for, which an engine may silently ignore
     timeout: float = DEFAULT_TIMEOUT
 
     @property

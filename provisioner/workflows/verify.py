@@ -8,7 +8,7 @@ from pathlib import Path
 
 from provisioner.compat.matrix_files import load_matrix
 from provisioner.doctor.checks.examination import environment_at, examine
-from provisioner.doctor.findings import merge
+from provisioner.doctor.findings import Diagnosis, make_finding, merge
 from provisioner.doctor.logs.rules import diagnose_log
 from provisioner.host.detection import detect
 from provisioner.install import bundle
@@ -41,8 +41,22 @@ def explain(report: Report, prefix: Prefix | None = None) -> Report:
         diagnosis = merge(examine(environment, matrix), from_log)
     else:
         diagnosis = diagnose_log(stream, matrix)
+    diagnosis = merge(diagnosis, _driver_faults(report))
     hints = keep_log("verify", log) if report.output.strip() else []
     return replace(report, diagnosis=diagnosis, hints=hints)
+
+
+def _driver_faults(report: Report) -> Diagnosis:
+    """The driver's own check names its cause, whether or not the doctor knows the words."""
+    faults = [
+        each.detail
+        for each in report.checks
+        if each.kind is CheckKind.DRIVER and each.status is Status.FAILED
+    ]
+    if not faults:
+        return Diagnosis()
+    summary = "A GPU is present, but CUDA cannot start on it."
+    return Diagnosis([make_finding("driver-not-loaded", "certain", summary, faults, {})])
 
 
 def verify(prefix: Prefix, options: ProbeOptions, progress: Progress) -> Report:

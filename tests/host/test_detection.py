@@ -4,13 +4,15 @@ import sys
 import pytest
 
 from provisioner.host import detection
-from provisioner.payload.probe.driver import nvidia_pci_devices
+from provisioner.payload.probe import cards
+from provisioner.payload.probe.cards import nvidia_pci_devices
 from tests.conftest import ROOT, envforge_process, execute
 
 TWO_GPUS = """\
 0, GPU-aaaa, NVIDIA GeForce GTX 1080, 0x1B8010DE, 8192, 10, 535.104.05, 6.1
 1, GPU-bbbb, NVIDIA A100-SXM4-40GB, 0x20B010DE, [Insufficient Permissions], [N/A], 535.104.05, 8.0
 """
+NO_CONTACT = "NVIDIA-SMI has failed because it couldn't communicate with the NVIDIA driver."
 LISTING = """\
 GPU 0: GTX (UUID: GPU-aaaa)
 GPU 1: A100 (UUID: GPU-bbbb)
@@ -22,7 +24,8 @@ GPU 1: A100 (UUID: GPU-bbbb)
 def nvidia_smi(envforge, tmp_path, monkeypatch):
     """Installs a stand-in nvidia-smi, on a machine whose NVML does not load."""
     monkeypatch.setattr(detection.nvml, "query", lambda: None)
-    monkeypatch.setattr(detection, "nvidia_pci_devices", list)
+    monkeypatch.setattr(cards, "nvidia_pci_devices", list)
+    monkeypatch.setattr(cards, "in_container", lambda: False)
     monkeypatch.setenv("PATH", str(tmp_path))
 
     def install(answer, status=0, unknown_field="none"):
@@ -68,7 +71,7 @@ def test_naming_a_gpu_turns_detection_of_the_driver_off(envforge, nvidia_smi):
     ("answer", "status", "expected"),
     [
         ("No devices were found", 6, "no-gpu"),
-        ("NVIDIA-SMI has failed because it couldn't communicate", 9, "driver-not-loaded"),
+        (NO_CONTACT, 9, "driver-not-loaded"),
         (
             "Failed to initialize NVML: Driver/library version mismatch",
             18,
@@ -76,9 +79,22 @@ def test_naming_a_gpu_turns_detection_of_the_driver_off(envforge, nvidia_smi):
         ),
     ],
 )
-def test_failures_are_told_apart(envforge, nvidia_smi, answer, status, expected):
+def test_failures_are_told_apart(envforge, nvidia_smi, monkeypatch, answer, status, expected):
+    monkeypatch.setattr(cards, "may_have_card", lambda: True)
     nvidia_smi(answer, status)
     assert envforge("detect", "--json").json["status"] == expected
+
+
+def test_a_login_node_whose_nvidia_smi_lacks_a_card_has_no_fault(envforge, nvidia_smi):
+    nvidia_smi(NO_CONTACT, 9)
+    assert envforge("detect", "--json").json["status"] == "no-gpu"
+    assert envforge("doctor", "--json").json["findings"] == []
+
+
+def test_a_container_is_not_blamed_for_its_host_s_card(envforge, nvidia_smi, monkeypatch):
+    monkeypatch.setattr(cards, "nvidia_pci_devices", lambda: ["1B80"])
+    monkeypatch.setattr(cards, "in_container", lambda: True)
+    assert envforge("detect", "--json").json["status"] == "no-gpu"
 
 
 def test_a_card_with_no_driver_at_all_is_found_on_the_bus(
@@ -89,7 +105,7 @@ def test_a_card_with_no_driver_at_all_is_found_on_the_bus(
         (tmp_path / "bus" / slot).mkdir(parents=True)
         for name, value in (("vendor", "0x10de"), ("class", kind), ("device", "0x1b80")):
             (tmp_path / "bus" / slot / name).write_text(value + "\n")
-    monkeypatch.setattr(detection, "nvidia_pci_devices", lambda: nvidia_pci_devices("bus"))
+    monkeypatch.setattr(cards, "nvidia_pci_devices", lambda: nvidia_pci_devices("bus"))
     found = envforge("detect", "--json").json
     assert found["status"] == "driver-not-loaded"
     assert [gpu["name"] for gpu in found["gpus"]] == ["GeForce GTX 1080"]

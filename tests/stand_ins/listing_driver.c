@@ -6,6 +6,8 @@
  *   cc -shared -fPIC -o DIR/libcuda.so.1 listing_driver.c
  *   cp DIR/libcuda.so.1 DIR/libnvidia-ml.so.1       (TensorFlow 2.22 loads NVML too)
  *   STAND_IN_CAPABILITY=86 LD_LIBRARY_PATH=DIR python ...
+ *
+ * STAND_IN_CUDA_ERROR makes starting it fail.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -19,6 +21,7 @@ static int capability(void) {
 }
 
 int cuInit(unsigned flags) {
+    if (getenv("STAND_IN_CUDA_ERROR")) return atoi(getenv("STAND_IN_CUDA_ERROR"));
     const char *visible = getenv("CUDA_VISIBLE_DEVICES");
     return visible && (visible[0] == '-' || !visible[0]) ? NO_DEVICE : 0;
 }

@@ -66,6 +66,19 @@ def test_verdict(checks, verdict):
     assert events.verdict([{"status": s, "on_gpu": on_gpu} for s, on_gpu in checks]) == verdict
 
 
+def test_a_check_s_detail_is_the_cause_and_not_where_the_operation_was_defined(capfd):
+    with events.check("convolution"):
+        raise RuntimeError(
+            "Graph execution error:\n\n"
+            "Detected at node 'Conv2D' defined at (most recent call last):\n"
+            "    File \"a.py\", line 1, in <module>\n      convolve()\nNode: 'Conv2D'\n"
+            "DNN library is not found.\n\t [[{{node Conv2D}}]]\n\n"
+            "Original stack trace for 'Conv2D':"
+        )
+    last = events.parse(capfd.readouterr().out.splitlines()[-1])
+    assert last["detail"] == "RuntimeError: DNN library is not found."
+
+
 def test_passes_followed_by_silence_are_a_failure():
     line = '@envforge {"event": "check", "name": "a", "status": "passed", "detail": ""}'
     assert transcript.read([line], SILENT).single_report().verdict == "failed"

@@ -9,6 +9,7 @@ import sys
 from typing import Any, Dict, List
 
 from . import events
+from .limits import STAGE_SECONDS
 from .supervisor import Supervisor
 
 _RANK_VARIABLES = ("OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID")
@@ -25,7 +26,9 @@ def main(arguments):
     # type: (List[str]) -> int
     parser = argparse.ArgumentParser(prog="python -m _envforge.probe", description=__doc__)
     parser.add_argument("--require-gpu", action="store_true", help="fail if no GPU is tried")
-    parser.add_argument("--timeout", type=float, default=600, help="seconds for each stage")
+    parser.add_argument(
+        "--timeout", type=float, default=STAGE_SECONDS, help="seconds for each stage"
+    )
     parser.add_argument("--expect-gpu", action="store_true", help=argparse.SUPPRESS)
     parser.add_argument("--events", action="store_true", help=argparse.SUPPRESS)
     parser.add_argument("--releases", type=json.loads, default={}, help=argparse.SUPPRESS)

@@ -136,7 +136,7 @@ def run(job):
     # type: (Dict[str, Any]) -> None
     with check("cuDNN convolution") as outcome:
         numbers = random.Random(0)
-        # Small integers are exact in TF32 too, so the tolerance can be tight.
+        # Sums of small integers are exact, so the tolerance can be tight.
         image = [
             float(numbers.randint(-4, 4)) for _ in range(_BATCH * _CHANNELS * _HEIGHT * _WIDTH)
         ]

@@ -1,13 +1,15 @@
 """Asks the CUDA driver which GPUs this process may use."""
 
 import ctypes
-import glob
 import os
-from typing import Any, Dict, List
+import re
+from typing import Any, Dict, List, Optional
 
+from . import cards
 from .events import DRIVER, CheckFailed, check_event, emit
 
-_NO_DEVICE, _STUB_LIBRARY = 100, 34
+_NO_DEVICE = 100
+_UVM = "/dev/nvidia-uvm"
 _MAJOR, _MINOR = 75, 76
 
 
@@ -37,40 +39,61 @@ class Driver:
         return value.value
 
 
-def nvidia_pci_devices(root="/sys/bus/pci/devices"):
-    # type: (str) -> List[str]
-    """The device ids of NVIDIA cards on the bus, which shows them even without a driver."""
-    found = []
-    for folder in sorted(glob.glob(os.path.join(glob.escape(root), "*"))):
-        try:
-            values = []
-            for name in ("vendor", "class", "device"):
-                with open(os.path.join(folder, name)) as file:
-                    values.append(file.read().strip())
-        except OSError:
-            continue
-        if values[0] == "0x10de" and values[1].startswith("0x03"):
-            found.append(values[2][2:].upper())
-    return found
+def _hides_every_card(selection, listed):
+    # type: (Optional[str], List[cards.Card]) -> bool
+    """CUDA stops at the first entry that names no card. Slurm, for one, writes NoDevFiles."""
+    if selection is None:
+        return False
+    first = selection.split(",")[0].strip()
+    if re.match(r"[0-9]+$", first):
+        return bool(listed) and int(first) >= len(listed)
+    if not first.startswith(("GPU-", "MIG-")):
+        return True
+    wanted = re.sub(r"^MIG-(GPU-.*?)/.*", r"\1", first)  # before driver 470, named after the card
+    uuids = [uuid for card in listed for uuid in [card.uuid] + card.instances]
+    return bool(listed) and not any(uuid.startswith(wanted) for uuid in uuids)
 
 
-def _list_gpus():
-    # type: () -> List[str]
+def _why_cuda_lacks(listed):
+    # type: (List[cards.Card]) -> str
+    if all(card.is_mig and not card.instances for card in listed):
+        return "MIG mode is on with no instance; make one, or run: sudo nvidia-smi -mig 0"
+    if os.name != "nt" and not os.path.exists("/dev/dxg") and not os.access(_UVM, os.W_OK):
+        return _UVM + " is missing or cannot be opened; run: sudo nvidia-modprobe -u -c=0"
+    return "the driver's kernel module and libcuda may be from different installations"
+
+
+def _start():
+    # type: () -> Optional[Driver]
+    """None when there is no card for this process, which is no fault."""
+    listed = cards.nvml_cards()
+    is_hidden = _hides_every_card(os.environ.get("CUDA_VISIBLE_DEVICES"), listed)
     try:
         driver = Driver()
     except OSError as error:
-        if nvidia_pci_devices():
-            message = "an NVIDIA GPU is on the PCI bus, but its driver does not load: {}"
-            raise CheckFailed(message.format(error)) from None
-        return []
+        if is_hidden or not (listed or cards.own_pci_devices()):
+            return None
+        message = "an NVIDIA GPU is present, but its driver does not load: {}".format(error)
+        if cards.in_container():
+            message += "; NVIDIA_DRIVER_CAPABILITIES must include compute"
+        raise CheckFailed(message) from None
     status = driver.library.cuInit(0)
-    if status == _NO_DEVICE:
-        return []
-    # Login nodes often have the driver's library and no card.
-    has_card = nvidia_pci_devices() or os.path.exists("/dev/dxg") or os.name == "nt"
-    if status and not has_card and (status == _STUB_LIBRARY or not glob.glob("/dev/nvidia*")):
-        return []
+    if status and is_hidden:
+        return None
+    if status == _NO_DEVICE and listed:
+        message = "NVML lists {}, but CUDA finds no GPU (CUDA_ERROR_NO_DEVICE): {}"
+        raise CheckFailed(message.format(listed[0].name, _why_cuda_lacks(listed)))
+    if status == _NO_DEVICE or (status and not listed and not cards.may_have_card()):
+        return None
     driver.require_success("cuInit", status)
+    return driver
+
+
+def list_gpus():
+    # type: () -> List[str]
+    driver = _start()
+    if driver is None:
+        return []
     gpus = []
     for ordinal in range(driver.number("cuDeviceGetCount")):
         device = driver.number("cuDeviceGet", ordinal)
@@ -85,6 +108,6 @@ def _list_gpus():
 def run(job):
     # type: (Dict[str, Any]) -> None
     try:
-        emit({"event": "gpus", "gpus": _list_gpus()})
+        emit({"event": "gpus", "gpus": list_gpus()})
     except CheckFailed as reason:
         emit(check_event("driver", "failed", str(reason), kind=DRIVER))

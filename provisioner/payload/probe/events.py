@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import traceback
 from typing import Any, Dict, Iterator, List, Optional
 
@@ -10,6 +11,11 @@ MARKER = "@envforge "
 PASSED, FAILED, SKIPPED = "passed", "failed", "skipped"
 # What a check is about, so that no reader has to tell from its name or detail.
 DRIVER, LIBRARY, SETUP, IMPORT, OTHER = "driver", "library", "setup", "import", "other"
+# TensorFlow puts where an operation was defined before what went wrong with it.
+_AROUND_THE_CAUSE = re.compile(
+    r"\s*$|\s{4}|\s+File |\s*\[\[|Graph execution error|Detected at node|Node: "
+    r"|\d+ (root error|successful operation|derived error)"
+)
 
 
 class CheckFailed(Exception):
@@ -48,6 +54,13 @@ class Outcome:
     status = PASSED
 
 
+def _summarise(error):
+    # type: (Exception) -> str
+    text = str(error).partition("Original stack trace")[0]
+    lines = [line.strip() for line in text.splitlines() if not _AROUND_THE_CAUSE.match(line)]
+    return "{}: {}".format(type(error).__name__, " ".join(lines[:3])[:400])
+
+
 @contextlib.contextmanager
 def check(name, kind=OTHER):
     # type: (str, str) -> Iterator[Outcome]
@@ -62,9 +75,7 @@ def check(name, kind=OTHER):
         outcome.status, outcome.detail = FAILED, str(reason)
     except Exception as error:
         traceback.print_exc()
-        lines = [line.strip() for line in str(error).splitlines() if line.strip()]
-        outcome.status = FAILED
-        outcome.detail = "{}: {}".format(type(error).__name__, " ".join(lines[:3])[:400])
+        outcome.status, outcome.detail = FAILED, _summarise(error)
     emit(check_event(name, outcome.status, outcome.detail, kind=kind))
 
 

@@ -103,6 +103,8 @@ def _check_tools(job):
     missing = CheckFailed if job["owned"] else CheckSkipped
     with check("ptxas", LIBRARY) as outcome:
         if job["owned"] and not job["has_ptxas"]:
+            if runtime.aborts_without_ptxas():
+                raise CheckSkipped("the lock has none, and XLA aborts without one; lock it anew")
             raise CheckSkipped("none is packaged for this CUDA; the driver compiles instead")
         ptxas = runtime.find_in(folders, runtime.PTXAS)
         if not job["owned"]:

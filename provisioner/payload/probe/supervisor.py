@@ -90,7 +90,11 @@ class Supervisor:
     def _try_gpu(self, index):
         # type: (int) -> None
         visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-        only = {"CUDA_VISIBLE_DEVICES": visible.split(",")[index] if visible else str(index)}
+        only = {
+            "CUDA_VISIBLE_DEVICES": visible.split(",")[index] if visible else str(index),
+            # In TF32, some of cuDNN's algorithms round by more than the checks allow.
+            "NVIDIA_TF32_OVERRIDE": "0",
+        }
         self._stage("cuDNN on GPU {}".format(index), "bare_cudnn", only, index)
         title = "TensorFlow on GPU {}".format(index)
         found = self._stage(title, "tensorflow_gpu", only, index)

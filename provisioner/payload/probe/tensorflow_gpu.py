@@ -11,12 +11,22 @@ def run(job):
 
     from .arithmetic import Arithmetic
 
+    # The supervisor's variable reaches NVIDIA's libraries, but not the kernels that XLA writes.
+    experimental = getattr(getattr(tf, "config", None), "experimental", None)
+    if hasattr(experimental, "enable_tensor_float_32_execution"):
+        tf.config.experimental.enable_tensor_float_32_execution(False)
+
     arithmetic = Arithmetic(tf, job["device"])
     for name, operation in (
         ("convolution", arithmetic.convolution),
         ("convolution gradient", arithmetic.gradient),
         ("max-pooling", arithmetic.max_pooling),
         ("matrix product", arithmetic.matrix_product),
+        ("element-wise kernel", arithmetic.element_wise),
+        ("cast", arithmetic.cast),
+        # A compiler that fails may end the process, so those that use one come last.
+        ("Keras training step", arithmetic.keras_step),
+        ("run-time kernel", arithmetic.run_time_kernel),
         ("XLA function", arithmetic.xla),
     ):
         with check(name) as outcome:

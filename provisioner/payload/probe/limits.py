@@ -1,0 +1,10 @@
+"""How long the probe may take."""
+
+# Compiling PTX for a GPU newer than the wheel is reported to take up to half an hour.
+STAGE_SECONDS = 1800
+
+
+def longest_run_seconds(gpu_count):
+    # type: (int) -> int
+    """The driver, the libraries and the CPU; then cuDNN, TensorFlow and a retry on each GPU."""
+    return STAGE_SECONDS * (3 + 3 * gpu_count)
