@@ -1,4 +1,3 @@
-import json
 import shutil
 
 import pytest
@@ -43,7 +42,7 @@ def test_an_install_from_a_git_url_carries_its_data(tmp_path, environment):
     shutil.rmtree(tmp_path)
 
 
-@pytest.mark.parametrize("version", ["1.15", "2.6", "2.10", "2.22"])
+@pytest.mark.parametrize("version", ["1.15", "2.6", "2.15", "2.22"])
 def test_unactivated_python_lists_the_stand_in_gpu_with_its_own_cudnn(
     environment, listing_driver, version
 ):
@@ -56,15 +55,12 @@ def test_unactivated_python_lists_the_stand_in_gpu_with_its_own_cudnn(
 
 def test_the_own_cudnn_beats_one_on_the_library_path(environment, listing_driver):
     other = f"{listing_driver['LD_LIBRARY_PATH']}:{environment('2.6') / 'lib'}"
-    _, mapped = list_gpus(environment("2.10"), {"LD_LIBRARY_PATH": other})
-    assert {path.parent for path in mapped} == {environment("2.10") / "lib"}
+    _, mapped = list_gpus(environment("2.15"), {"LD_LIBRARY_PATH": other})
+    assert {path.is_relative_to(environment("2.15")) for path in mapped} == {True}
 
 
-@pytest.mark.parametrize("version", ["2.6", "2.10"])
-def test_a_gpu_that_is_listed_but_computes_nothing_fails(
-    installed, environment, listing_driver, version
-):
-    result = installed("verify", environment(version), "--json", env=listing_driver)
+def test_a_gpu_that_is_listed_but_computes_nothing_fails(installed, environment, listing_driver):
+    result = installed("verify", environment("2.6"), "--json", env=listing_driver)
     assert (result.exit_code, result.json["report"]["verdict"]) == (1, "failed")
     assert result.checks["GPU 0 cuDNN convolution"]["status"] == "failed"
     assert result.checks["CPU convolution"]["status"] == "passed"
@@ -95,18 +91,6 @@ def test_wrong_numbers_from_real_tensorflow_fail(installed, spare):
     result = installed("verify", spare, "--json")
     assert result.exit_code == 1
     assert "wrong numbers" in result.checks["CPU convolution"]["detail"]
-
-
-@pytest.mark.parametrize("version", ["1.15", "2.6", "2.22"])
-def test_the_gpu_stage_s_arithmetic_is_right_on_the_cpu_device(environment, version):
-    def statuses(device):
-        code = f"from _envforge.probe.tensorflow_gpu import run; run({{'device': '{device}'}})"
-        lines = succeed(environment(version) / "bin/python", "-c", code, env=NO_GPU).stdout
-        events = [json.loads(line[10:]) for line in lines.splitlines() if "status" in line]
-        return [event["status"] for event in events]
-
-    assert statuses("/cpu:0") == ["passed"] * 5
-    assert statuses("/gpu:0") == ["failed"] * 5  # soft placement is off
 
 
 def test_own_packages_are_solved_with_the_stack(installed, environment, tmp_path):

@@ -1,0 +1,149 @@
+"""The GPU stages on real TensorFlow, against the loading stand-in, which computes nothing."""
+
+import contextlib
+import itertools
+import os
+import re
+import shutil
+import sys
+from dataclasses import replace
+
+import pytest
+from uv import find_uv_bin
+
+from provisioner.lockfile import lock_file, shipped
+from provisioner.payload.probe import events
+from tests.e2e.conftest import succeed
+from tests.stand_ins.loading import build as stand_in
+
+pytestmark = pytest.mark.e2e
+RUN_TIME = "run-time kernel"
+STAGE_4 = [
+    "convolution",
+    "convolution gradient",
+    "max-pooling",
+    "matrix product",
+    "element-wise kernel",
+    "cast",
+    "Keras training step",
+    RUN_TIME,
+    "XLA function",
+]
+ONLY_THE_NUMBERS = re.compile(r"wrong numbers: |the result holds NaN|\d+ of \d+ values are wrong")
+
+
+@pytest.fixture(scope="module")
+def verify_on(installed, work):
+    """Verifies on a stand-in card. Also gives what it saw, and any use of PATH's ptxas."""
+    folder, count = work / "loading", itertools.count()
+    target = ("--python", sys.executable, "--target", folder)
+    succeed(find_uv_bin(), "pip", "install", *target, stand_in.JUDGE_REQUIREMENT)
+
+    def run(prefix, capability):
+        own = folder / str(next(count))
+        variables = stand_in.build(prefix, folder / "nvidia/cuda_nvcc/bin/ptxas", own)
+        (own / "log").touch()
+        (own / "ptxas").write_text(f"#!/bin/sh\necho foreign ptxas >>{own}/log\nexit 1\n")
+        (own / "ptxas").chmod(0o755)
+        variables |= {
+            "STAND_IN_CAPABILITY": capability.replace(".", ""),
+            "STAND_IN_LOG": str(own / "log"),
+            "PATH": f"{own}:{os.defpath}",
+        }
+        result = installed("verify", prefix, "--json", env=variables)
+        return result, set((own / "log").read_text().splitlines())
+
+    return run
+
+
+@pytest.fixture
+def temporary(installed, tmp_path):
+    """Builds an environment that no other test needs."""
+
+    @contextlib.contextmanager
+    def build(*selection):
+        result = installed("create", tmp_path / "env", *selection, "--no-verify")
+        assert result.exit_code == 0, result.stderr
+        yield tmp_path / "env"
+        shutil.rmtree(tmp_path / "env")
+
+    return build
+
+
+def assert_only_the_numbers_fail(result, seen, skipped):
+    assert (result.exit_code, result.json["report"]["verdict"]) == (1, "failed")
+    failed = {name: each for name, each in result.checks.items() if each["status"] == "failed"}
+    expected = [name for name in ("cuDNN convolution", *STAGE_4) if name not in skipped]
+    assert list(failed) == [f"GPU 0 {name}" for name in expected]
+    assert [each for each in failed.values() if not ONLY_THE_NUMBERS.match(each["detail"])] == []
+    # So no module was refused, nothing could use TF32, and the ptxas on PATH did not run.
+    assert {line.split()[0] for line in seen} == {"loaded"}, seen
+
+
+def statuses_on(prefix, device):
+    code = f"from _envforge.probe.tensorflow_gpu import run; run({{'device': '{device}'}})"
+    done = succeed(prefix / "bin/python", "-c", code, env={"CUDA_VISIBLE_DEVICES": "-1"})
+    found = filter(None, map(events.parse, done.stdout.splitlines()))
+    return {each["name"]: each["status"] for each in found if each["event"] == "check"}
+
+
+@pytest.mark.parametrize(
+    ("version", "capability", "skipped"),
+    [("1.15", "7.5", [RUN_TIME]), ("2.6", "8.6", [RUN_TIME]), ("2.15", "8.9", [])],
+)
+def test_every_check_runs_on_the_stand_in(environment, verify_on, version, capability, skipped):
+    assert_only_the_numbers_fail(*verify_on(environment(version), capability), skipped)
+
+
+@pytest.mark.parametrize(
+    ("version", "skipped"), [("1.15", [RUN_TIME]), ("2.6", []), ("2.15", []), ("2.22", [])]
+)
+def test_right_numbers_pass_on_the_cpu_device(environment, version, skipped):
+    expected = {name: "skipped" if name in skipped else "passed" for name in STAGE_4}
+    assert statuses_on(environment(version), "/cpu:0") == expected
+
+
+@pytest.mark.parametrize("version", ["1.15", "2.22"])
+def test_no_check_falls_back_to_the_cpu(environment, version):
+    statuses = statuses_on(environment(version), "/gpu:0")
+    assert list(statuses) == STAGE_4
+    assert "passed" not in statuses.values()
+
+
+def test_2_3_compiles_with_its_own_ptxas(temporary, verify_on):
+    with temporary("--tf", "2.3") as prefix:
+        assert_only_the_numbers_fail(*verify_on(prefix, "6.1"), [RUN_TIME])
+
+
+def test_an_earlier_lock_of_2_3_builds_and_says_that_it_lacks_ptxas(temporary, verify_on, tmp_path):
+    lock = lock_file.read(next(shipped.FOLDER.glob("tensorflow-2.3.*")))
+    flags = {"xla_gpu_unsafe_fallback_to_driver_on_ptxas_not_found": "true"}
+    earlier = replace(
+        lock,
+        pypi=tuple(each for each in lock.pypi if "nvcc" not in each.name),
+        runtime=replace(lock.runtime, has_ptxas=False, xla_flags=flags),
+    )
+    (tmp_path / "earlier.lock").write_text(lock_file.dumps(earlier))
+    with temporary("--lock", tmp_path / "earlier.lock") as prefix:
+        result, _ = verify_on(prefix, "6.1")
+    assert result.checks["ptxas"]["status"] == "skipped"
+    assert "XLA aborts without one" in result.checks["ptxas"]["detail"]
+    assert {f"GPU 0 {name}" for name in STAGE_4} <= result.checks.keys()  # an abort hides none
+
+
+def test_2_20_as_shipped_fails_on_blackwell_in_its_generated_kernels(temporary, verify_on):
+    with temporary("--tf", "2.20") as prefix:
+        result, seen = verify_on(prefix, "12.0")
+    assert "refused fat binary with PTX for sm_90a" in seen
+    assert ONLY_THE_NUMBERS.match(result.checks["GPU 0 convolution"]["detail"])
+    for name in ("element-wise kernel", "cast"):
+        assert "CUDA_ERROR_INVALID_HANDLE" in result.checks[f"GPU 0 {name}"]["detail"]
+    first = result.json["report"]["findings"][0]
+    assert (first["code"], first["confidence"]) == ("gpu-too-new", "certain")
+
+
+def test_2_21_loads_on_blackwell(temporary, verify_on):
+    with temporary("--lock", next(shipped.FOLDER.glob("tensorflow-2.21.*-cuda12.9-*"))) as prefix:
+        result, seen = verify_on(prefix, "12.0")
+    assert_only_the_numbers_fail(result, seen, [])
+    assert {"loaded fat binary with PTX for sm_90", "loaded cubin for sm_120"} <= seen
