@@ -15,6 +15,7 @@ from provisioner.lockfile.environment_yml import render_environment, render_spec
 from provisioner.lockfile.lock import CHANNEL, CondaPackage, Layer, Lock, Package
 from provisioner.lockfile.runtime import runtime_for
 from provisioner.network.repositories import Repositories
+from provisioner.payload.probe import limits
 from provisioner.prefix.layout import Prefix
 from provisioner.solver import pypi_files
 from provisioner.system.files import absolute
@@ -22,6 +23,7 @@ from provisioner.system.platforms import LINUX_64
 from provisioner.system.templates import render
 
 SETUP = "envforge_setup.py"
+_START_UP_SECONDS = 900  # a node may first have to pull the image
 _HOOK = (
     f"This format cannot carry the start-up hook. Run {SETUP} once with the new environment's "
     "Python; without it, TensorFlow may not find CUDA."
@@ -149,13 +151,20 @@ def _apptainer(job: Job) -> Export:
     return Export(job.context("apptainer.def"), command, (untried,))
 
 
-def _job_name(job: Job) -> str:
-    return f"verify-{job.name.replace('.', '-')}"
+def _job_values(job: Job) -> dict[str, object]:
+    """The scheduler's limit outlasts the probe's, so that a hang is named and not just killed."""
+    gpu_count = 1 if job.lock.plan.cuda else 0
+    return {
+        "plan": job.lock.plan,
+        "name": f"verify-{job.name.replace('.', '-')}",
+        "stage_seconds": limits.STAGE_SECONDS,
+        "job_seconds": limits.longest_run_seconds(gpu_count) + _START_UP_SECONDS,
+    }
 
 
 def _kubernetes(job: Job) -> Export:
     image = check_reference(job.name if job.options.image is None else job.options.image)
-    text = render("kubernetes.yaml.j2", plan=job.lock.plan, name=_job_name(job), image=image)
+    text = render("kubernetes.yaml.j2", **_job_values(job), image=image)
     notes = (
         f"It runs {image}: build that with `envforge create --image`, and push it to a registry.",
         "The manifest fits Kubernetes' published models; no cluster has run it.",
@@ -173,13 +182,7 @@ def _slurm(job: Job) -> Export:
             else f"docker://{check_reference(job.options.image)}"
         )
     prefix = Prefix(absolute(job.options.prefix or Path(job.name)), LINUX_64)
-    text = render(
-        "slurm.sbatch.j2",
-        plan=job.lock.plan,
-        name=_job_name(job),
-        image=image,
-        python=prefix.interpreter,
-    )
+    text = render("slurm.sbatch.j2", **_job_values(job), image=image, python=prefix.interpreter)
     note = f"It checks {image or prefix}, which envforge must have built and the nodes must see."
     return Export({job.path.name: text}, f"sbatch {job.quoted}", (note,))
 

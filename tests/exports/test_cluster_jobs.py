@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 from pathlib import Path
 
@@ -6,6 +7,7 @@ import pytest
 import yaml
 from kubernetes.client import ApiClient
 
+from provisioner.payload.probe import events, supervisor
 from tests.conftest import SAMPLE_LOCK
 
 pytestmark = pytest.mark.usefixtures("mirrors")
@@ -25,6 +27,32 @@ def test_the_kubernetes_job_fits_the_published_models(envforge, snapshot):
 def test_the_slurm_job(envforge, snapshot):
     envforge("export", "--lock", SAMPLE_LOCK, "--format", "slurm", "--prefix", "/shared/tf-2.6")
     snapshot("export-verify.sbatch", Path("verify.sbatch").read_text())
+
+
+def test_the_scheduler_s_limit_outlasts_every_stage_of_the_probe(envforge, monkeypatch):
+    stages = []
+
+    def failing_stage(title, module, job, variables):
+        stages.append(title)
+        return [
+            {"event": "gpus", "gpus": ["stand-in"]},
+            events.check_event(title, "failed", ""),
+        ], ""
+
+    monkeypatch.delenv("TF_FORCE_GPU_ALLOW_GROWTH", raising=False)
+    monkeypatch.setattr(supervisor, "run_stage", failing_stage)
+    monkeypatch.setattr(
+        supervisor, "expect", lambda *_: {"gpu_build": True, "owned": True, "libraries": []}
+    )
+    supervisor.Supervisor({"releases": {}, "distributions": [], "timeout": 1}, list).run()
+    for name, file, limit, unit in (
+        ("slurm", "verify.sbatch", r"--time=(\d+)\n", 60),
+        ("kubernetes", "verify-job.yaml", r"activeDeadlineSeconds: (\d+)", 1),
+    ):
+        envforge("export", "--lock", SAMPLE_LOCK, "--format", name)
+        text = Path(file).read_text()
+        longest = len(stages) * int(re.search(r"--timeout=(\d+)", text)[1])
+        assert longest < int(re.search(limit, text)[1]) * unit < 1.2 * longest
 
 
 @pytest.mark.parametrize("text", ["a b", "a'b", "a$(id)", "a\n#SBATCH --x"])

@@ -14,7 +14,11 @@ spec:
         app.kubernetes.io/name: verify-tf-2-6
     spec:
       restartPolicy: Never
+      # Lets every stage use up its --timeout. Waiting for a node does not count.
+      activeDeadlineSeconds: 11700
       automountServiceAccountToken: false
+      nodeSelector:
+        kubernetes.io/arch: amd64
       securityContext:
         runAsNonRoot: true
       affinity:
@@ -31,7 +35,7 @@ spec:
       containers:
         - name: verify
           image: "registry.example.org:5000/team/tf:2.6"
-          command: ["python", "-m", "_envforge.probe", "--require-gpu"]
+          command: ["python", "-m", "_envforge.probe", "--timeout=1800", "--require-gpu"]
           resources:
             requests:
               cpu: "1"
