@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import Any, Dict
 
-from . import runtime
+from . import alias, runtime
 
 _PIP_CONFIGURATION = """\
 # Holds `pip install` to versions that keep TensorFlow working. Delete this file to lift that.
@@ -18,6 +18,11 @@ _DECLINING_PTXAS = """\
 #!/bin/sh
 echo "envforge: no ptxas is packaged for this CUDA, so the driver compiles instead" >&2
 exit 1
+"""
+_HIDDEN_ALIAS = """\
+# Here `tensorflow` is only another name for the build that is installed.
+[freeze]
+exclude = tensorflow
 """
 
 
@@ -56,15 +61,23 @@ def finish(settings):
     package = os.path.dirname(os.path.abspath(__file__))
     _write(os.path.join(package, runtime.SETTINGS_FILE), json.dumps(settings, sort_keys=True))
     start = "import {0}.hook; {0}.hook.start()\n".format(runtime.PACKAGE)
+    limits, more_settings = settings["constraints"], ""
+    shutil.rmtree(os.path.join(package, alias.FOLDER), ignore_errors=True)
+    aliased = alias.alias_for(limits, os.path.dirname(package))
+    if aliased:
+        limits, more_settings = aliased[0], _HIDDEN_ALIAS
+        start += "{}/{}\n".format(runtime.PACKAGE, alias.FOLDER)
+        for name, text in aliased[1].items():
+            _write(os.path.join(package, alias.FOLDER, name), text)
     _write(os.path.join(os.path.dirname(package), "envforge.pth"), start)
     _lay_out_libdevice()
     lacks_ptxas = settings["libraries"] and not settings["has_ptxas"]
     if lacks_ptxas and os.name != "nt" and not runtime.aborts_without_ptxas():
         _keep_foreign_ptxas_out()
     constraints = os.path.join(sys.prefix, "share", "envforge", "constraints.txt")
-    _write(constraints, "".join(line + "\n" for line in settings["constraints"]))
+    _write(constraints, "".join(line + "\n" for line in limits))
     # pip splits this setting at spaces, so the path goes in as a URL.
     _write(
         os.path.join(sys.prefix, "pip.ini" if os.name == "nt" else "pip.conf"),
-        _PIP_CONFIGURATION.format(Path(constraints).as_uri()),
+        _PIP_CONFIGURATION.format(Path(constraints).as_uri()) + more_settings,
     )
