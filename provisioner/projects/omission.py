@@ -40,5 +40,5 @@ def pip_command(project: Project) -> str:
     if source.path is None:
         target = shlex.quote(f"{source.location}@{project.commit}{inside}")
     else:
-        target = f'{GIT}file://"$PWD"/' + shlex.quote(f"{source.path}@{project.commit}{inside}")
+        target = GIT + 'file:///"${PWD#/}"/' + shlex.quote(f"{source.path}@{project.commit}{inside}")
     return f"pip install --no-deps {target}"
