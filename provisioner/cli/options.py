@@ -29,6 +29,24 @@ BaseImage = Annotated[
 ]
 Force = Annotated[bool, Option("--force", help="Overwrite files that were edited.")]
 Offline = Annotated[bool, Option("--offline", help="Use only the cache.")]
+
+
+def _some_command(text: str | None) -> str | None:
+    if text is not None and not text.strip():
+        hint = "give one, such as --check 'python train.py --steps 1'"
+        raise InputError("bad-usage", "--check was given no command.", [hint])
+    return text
+
+
+CheckCommand = Annotated[
+    str | None,
+    Option(
+        "--check",
+        metavar="COMMAND",
+        callback=_some_command,
+        help="Your own command, run in the activated environment as the last check.",
+    ),
+]
 RequireGpu = Annotated[bool, Option("--require-gpu", help="Fail unless a GPU was proved.")]
 Gpus = Annotated[
     list[str] | None,
@@ -65,7 +83,7 @@ def _selection(
     platform: Platform = None,
     with_: Annotated[
         list[str] | None,
-        Option("--with", metavar="PACKAGE", help="Add a package, as for pip. Repeatable."),
+        Option("--with", metavar="PACKAGE", help="Add a package, folder or git URL. Repeatable."),
     ] = None,
     requirement: Annotated[
         list[str] | None,

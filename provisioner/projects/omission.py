@@ -40,5 +40,7 @@ def pip_command(project: Project) -> str:
     if source.path is None:
         target = shlex.quote(f"{source.location}@{project.commit}{inside}")
     else:
-        target = GIT + 'file:///"${PWD#/}"/' + shlex.quote(f"{source.path}@{project.commit}{inside}")
+        target = (
+            GIT + 'file:///"${PWD#/}"/' + shlex.quote(f"{source.path}@{project.commit}{inside}")
+        )
     return f"pip install --no-deps {target}"

@@ -21,7 +21,7 @@ from provisioner.projects.locking import lock_for
 from provisioner.projects.rescue import lost_projects, with_copied_projects
 from provisioner.rebuild.diff import Diff, compare
 from provisioner.rebuild.installed import is_direct
-from provisioner.rebuild.request import interpret_rebuild
+from provisioner.rebuild.request import interpret_rebuild, named_in
 from provisioner.rebuild.unindexed import can_copy
 from provisioner.store.store import Store
 
@@ -32,6 +32,7 @@ class Proposal:
     lock: Lock
     copied: tuple[Distribution, ...]  # from the old environment, since no index has them
     built: tuple[Project, ...]  # named by this rebuild's options
+    named: frozenset[str]  # those, and the other packages that its options name
     diff: Diff
     strays: tuple[str, ...]
 
@@ -88,6 +89,7 @@ def propose(
         lock=lock,
         copied=copied,
         built=built,
+        named=frozenset({*named_in(query), *(each.name for each in built)}),
         diff=compare(
             matrix, inventory, lock, unindexed=unindexed, copied=copied, left_out=left_out
         ),

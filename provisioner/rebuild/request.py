@@ -23,7 +23,7 @@ def interpret_rebuild(
     found = interpret(matrix, query, entries_to_keep(inventory, matrix))
     decision = found.decision
     if lock:
-        decision = _with_earlier_requirements(decision, environment, lock, _named(query))
+        decision = _with_earlier_requirements(decision, environment, lock, named_in(query))
     is_same_patch = version and str(decision.choice.patch.version) == version.base_version
     if not (keep_dependencies and is_same_patch):
         request = decision.request
@@ -33,7 +33,7 @@ def interpret_rebuild(
     return replace(found, decision=decision)
 
 
-def _named(query: Query) -> set[str]:
+def named_in(query: Query) -> set[str]:
     entries = query.listing.entries if query.listing else ()
     return {
         *(each.name for each in query.request.requirements),

@@ -1,7 +1,9 @@
 """Starts the probe."""
 
 import json
+import tempfile
 from dataclasses import dataclass
+from pathlib import Path
 
 from provisioner.compat.matrix import Matrix, Origin
 from provisioner.install import bundle
@@ -22,6 +24,7 @@ class ProbeOptions:
     require_gpu: bool = False
     expect_gpu: bool = False  # GPUs were asked for, which an engine may silently ignore
     timeout: float = DEFAULT_TIMEOUT
+    command: str | None = None  # the user's own, for a shell
 
     @property
     def idle_timeout(self) -> float:
@@ -47,14 +50,25 @@ def probe_arguments(matrix: Matrix, platform: Platform, options: ProbeOptions) -
     ]
     arguments += ["--require-gpu"] if options.require_gpu else []
     arguments += ["--expect-gpu"] if options.expect_gpu else []
+    arguments += [f"--check={options.command}"] if options.command else []
     return bundle.probe_arguments(arguments)
 
 
 def probe(prefix: Prefix, matrix: Matrix, options: ProbeOptions, progress: Progress) -> Report:
-    command = [str(prefix.interpreter), *probe_arguments(matrix, prefix.platform, options)]
-    try:
-        lines = processes.stream_lines(command, idle_timeout=options.idle_timeout)
-        return transcript.read(lines, progress).single_report()
-    except OSError as error:
-        reason = f"{prefix.interpreter}: bad interpreter: {error.strerror}"
-        return transcript.Transcript([], [reason]).single_report()
+    arguments = probe_arguments(matrix, prefix.platform, options)
+    return run_in(prefix, arguments, options.idle_timeout, progress).single_report()
+
+
+def run_in(
+    prefix: Prefix, arguments: list[str], idle_timeout: float, progress: Progress
+) -> transcript.Transcript:
+    # A file, because the probe is longer than Windows allows a command line to be.
+    with tempfile.TemporaryDirectory(prefix="envforge-") as folder:
+        script = Path(folder, "probe.py")
+        script.write_text(bundle.as_script(arguments))
+        try:
+            lines = processes.stream_lines([prefix.interpreter, script], idle_timeout=idle_timeout)
+            return transcript.read(lines, progress)
+        except OSError as error:
+            reason = f"{prefix.interpreter}: bad interpreter: {error.strerror}"
+            return transcript.Transcript([], [reason])

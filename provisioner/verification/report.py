@@ -39,6 +39,7 @@ class Check:
     kind: CheckKind = CheckKind.OTHER
     on_gpu: bool = False
     gpu: int | None = None
+    package: str | None = None  # one of the user's
 
     @staticmethod
     def of(fields: dict[str, Any]) -> "Check":
@@ -50,6 +51,7 @@ class Check:
             kind=CheckKind(fields.get("kind", CheckKind.OTHER)),
             on_gpu=fields.get("on_gpu", False),
             gpu=fields.get("gpu"),
+            package=fields.get("package"),
         )
 
     def to_json(self) -> dict[str, str]:

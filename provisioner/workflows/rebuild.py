@@ -18,6 +18,7 @@ from provisioner.rebuild import unindexed
 from provisioner.rebuild.proposal import Proposal, propose, refuse_protected
 from provisioner.store.store import Store
 from provisioner.system import mutexes
+from provisioner.verification import inherited
 from provisioner.verification.probe import ProbeOptions
 from provisioner.verification.report import Report
 from provisioner.workflows.selection import Selection, parse_selection
@@ -88,6 +89,7 @@ def _whole_and_exclusive(prefix: Prefix, progress: Progress) -> Iterator[None]:
 def _carry_out(proposal: Proposal, store: Store, progress: Progress) -> tuple[Report, Path | None]:
     """The last report, and the backup if the new environment passed."""
     inventory, lock = proposal.inventory, proposal.lock
+    already_broken: set[str] = set()
 
     def build_and_verify(prefix: Prefix, old: Path, *, is_trial: bool) -> Report:
         def copy_unindexed() -> None:
@@ -100,6 +102,10 @@ def _carry_out(proposal: Proposal, store: Store, progress: Progress) -> tuple[Re
             prefix, lock, store, progress, rehash=is_trial, extra_step=copy_unindexed, record=record
         )
         report = verify(prefix, ProbeOptions(), progress)
+        if is_trial:  # the old environment is still in its place
+            suspects = inherited.failed_packages(report) - proposal.named
+            already_broken.update(inherited.broken_in(inventory.prefix, suspects, progress))
+        report = inherited.excusing(report, already_broken)
         if report.has_failed:
             raise _RejectedError(report)
         return report

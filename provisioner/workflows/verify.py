@@ -12,6 +12,7 @@ from provisioner.doctor.findings import Diagnosis, make_finding, merge
 from provisioner.doctor.logs.rules import diagnose_log
 from provisioner.host.detection import detect
 from provisioner.install import bundle
+from provisioner.lockfile import lock_file
 from provisioner.prefix import state
 from provisioner.prefix.layout import Prefix
 from provisioner.prefix.replacement import require_environment
@@ -79,6 +80,11 @@ def verify_on_nodes(
 
 def verify_unless_unchanged(prefix: Prefix, options: ProbeOptions, progress: Progress) -> Report:
     """A pass stands for as long as the files, the GPUs and the relevant variables do."""
+    # What a command or an editable project depends on lies outside the environment.
+    if options.command or any(
+        not each.commit for each in lock_file.read(prefix.lock_path).projects
+    ):
+        return verify(prefix, options, progress)
     found = detect(load_matrix())
     circumstances = [
         socket.gethostname(),

@@ -24,6 +24,7 @@ def create(
     lock: options.LockPath = None,
     no_verify: Annotated[bool, Option("--no-verify", help="Skip the checks.")] = False,
     require_gpu: options.RequireGpu = False,
+    check: options.CheckCommand = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Show the plan; build nothing.")] = False,
     offline: options.Offline = False,
     name: Annotated[
@@ -51,12 +52,13 @@ def create(
     from provisioner.workflows.session import Session
 
     options.refuse_together({"--no-verify": no_verify, "--require-gpu": require_gpu})
+    options.refuse_together({"--no-verify": no_verify, "--check": check})
     options.refuse_together({"PATH": path, "--name": name, "--image": image})
     options.refuse_together({"--kernel": kernel, "--image": image})
     options.refuse_without("--image", image, {"--base-image": base_image, "--network": network})
     destination = workflow.Destination(path=path, name=name, kernel=kernel)
     recipe = workflow.recipe_for(selection, lock, destination)
-    probe = None if no_verify else ProbeOptions(require_gpu=require_gpu)
+    probe = None if no_verify else ProbeOptions(require_gpu=require_gpu, command=check)
     given = given_lock(recipe)
     shown = given.notes if given else ()
     views.show_plan(recipe.plan, shown, err=as_json or not dry_run)

@@ -18,6 +18,7 @@ def verify(
         str | None, Option(metavar="TAG", help="Check any Docker image with TensorFlow in it.")
     ] = None,
     require_gpu: options.RequireGpu = False,
+    check: options.CheckCommand = None,
     timeout: Annotated[
         float | None,
         Option(metavar="SECONDS", min=0.1, max=1e6, help="For each stage. Default: 1800."),
@@ -37,7 +38,7 @@ def verify(
     from provisioner.verification.probe import DEFAULT_TIMEOUT, ProbeOptions
     from provisioner.workflows import verify as workflow
 
-    probe = ProbeOptions(require_gpu=require_gpu, timeout=timeout or DEFAULT_TIMEOUT)
+    probe = ProbeOptions(require_gpu=require_gpu, command=check, timeout=timeout or DEFAULT_TIMEOUT)
     options.refuse_together({"PATH": path, "--image": image})
     options.refuse_together({"--launcher": launcher, "--image": image})
     with show_progress() as progress:

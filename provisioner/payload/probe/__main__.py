@@ -29,6 +29,8 @@ def main(arguments):
     parser.add_argument(
         "--timeout", type=float, default=STAGE_SECONDS, help="seconds for each stage"
     )
+    parser.add_argument("--check", metavar="COMMAND", help="your own command, as the last check")
+    parser.add_argument("--only-packages", nargs="+", help=argparse.SUPPRESS)
     parser.add_argument("--expect-gpu", action="store_true", help=argparse.SUPPRESS)
     parser.add_argument("--events", action="store_true", help=argparse.SUPPRESS)
     parser.add_argument("--releases", type=json.loads, default={}, help=argparse.SUPPRESS)

@@ -26,7 +26,7 @@ def serve(module, job):
     os._exit(0)  # some releases crash while the interpreter shuts down
 
 
-def _describe_ending(status):
+def describe_ending(status):
     # type: (int) -> str
     if status >= 0:
         return "ended early with status {}".format(status)
@@ -49,7 +49,7 @@ def run_stage(title, module, job, variables):
             env=dict(os.environ, **variables),
         )
         try:
-            ending = _describe_ending(process.wait(job["timeout"]))
+            ending = describe_ending(process.wait(job["timeout"]))
         except subprocess.TimeoutExpired:
             ending = "timed out after {:g} s".format(job["timeout"])
         finally:

@@ -4,9 +4,11 @@ import os
 from typing import Any, Callable, Dict, List, Optional
 
 from .. import runtime
-from .events import DRIVER, FAILED, PASSED, SKIPPED, check_event
+from .events import DRIVER, FAILED, IMPORT, PASSED, SKIPPED, check_event
 from .expectations import expect
+from .named import named_packages
 from .stage_process import run_stage
+from .user_command import NAME, run_command
 
 _GROWTH = "TF_FORCE_GPU_ALLOW_GROWTH"
 
@@ -21,6 +23,45 @@ class Supervisor:
         self.job.update(timeout=options["timeout"], gpus=[])
 
     def run(self):
+        # type: () -> None
+        if self.options.get("only_packages"):
+            self.job.update(packages=self.options["only_packages"], has_tensorflow=False)
+            self._stage("the old packages", "packages", {"PYTHONDONTWRITEBYTECODE": "1"})
+            return
+        self._check_stack()
+        self._import_packages()
+        if self.options.get("check"):
+            self._run_command()
+
+    def _import_packages(self):
+        # type: () -> None
+        imports = [each["status"] for each in self.checks if each["kind"] == IMPORT]
+        self.job.update(packages=named_packages(), has_tensorflow=PASSED in imports)
+        if self.job["packages"] and FAILED in imports:
+            self._record(check_event("Your packages", SKIPPED, "TensorFlow was not imported"))
+        elif self.job["packages"]:
+            self._stage("your packages", "packages", {"CUDA_VISIBLE_DEVICES": "-1"})
+
+    def _run_command(self):
+        # type: () -> None
+        if _any_failed(self.checks):
+            self._record(check_event(NAME, SKIPPED, "an earlier check failed"))
+            return
+        self.report({"event": "start", "stage": "with your command"})
+        check, log = run_command(self.options["check"], self.job["timeout"])
+        self._record(check)
+        if check["status"] == FAILED:
+            self._send_output(log)
+        self.report({"event": "end", "stage": "with your command"})
+
+    def _send_output(self, log):
+        # type: (str) -> None
+        # In pieces that a pipe keeps whole when several ranks write at once.
+        for start in range(0, len(log), 600):
+            self.report({"event": "output", "text": log[start : start + 600]})
+        self.report({"event": "output", "text": "\n"})
+
+    def _check_stack(self):
         # type: () -> None
         if self.job["gpu_build"] is not False:
             self._find_gpus()
@@ -57,10 +98,7 @@ class Supervisor:
                     event.update(name="GPU {} {}".format(gpu, event["name"]), gpu=gpu, on_gpu=True)
                 self._record(event)
         if _any_failed(found):
-            # In pieces that a pipe keeps whole when several ranks write at once.
-            for start in range(0, len(log), 600):
-                self.report({"event": "output", "text": log[start : start + 600]})
-            self.report({"event": "output", "text": "\n"})
+            self._send_output(log)
         self.report({"event": "end", "stage": title})
         return found
 

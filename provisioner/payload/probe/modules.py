@@ -1,0 +1,99 @@
+"""The modules that a distribution is used through, from its installed metadata."""
+
+import csv
+import os
+import re
+import sys
+from typing import Dict, List, Set
+
+from .events import CheckFailed
+from .named import canonical
+
+_METADATA = re.compile(r"(.+?)(?:-\d.*)?\.(?:dist|egg)-info$")
+_MODULE_FILE = re.compile(r"([A-Za-z_]\w*)(?:\.py|(?:\.[\w-]+)?\.(?:so|pyd))$")
+# Shipped by accident, and often needing what is not installed or running when imported.
+_STRAY = re.compile(
+    r"(?i)(unit_?)?test(s|ing|_.*)?|.*_tests?|conftest|(ez_)?setup|versioneer|noxfile|docs?"
+    r"|examples?|samples?|demos?|tutorials?|benchmarks?|scripts?|tools|bin|build|dist|__main__"
+)
+
+
+def installed():
+    # type: () -> Dict[str, str]
+    """Each distribution's metadata, by name. The first on the path wins, as in an import."""
+    found = {}  # type: Dict[str, str]
+    for folder in filter(os.path.isdir, reversed(sys.path)):
+        for entry in sorted(os.listdir(folder)):
+            match = _METADATA.match(entry)
+            if match:
+                found[canonical(match.group(1))] = os.path.join(folder, entry)
+    return found
+
+
+def _lines(*path):
+    # type: (str) -> List[str]
+    try:
+        with open(os.path.join(*path), encoding="utf-8", errors="replace") as file:
+            return [line for line in file.read().splitlines() if line.strip()]
+    except OSError:
+        return []
+
+
+def modules_of(name, metadata):
+    # type: (str, str) -> List[str]
+    files = [row[0] for row in csv.reader(_lines(metadata, "RECORD"))]
+    is_editable = '"editable":true' in "".join(_lines(metadata, "direct_url.json")).replace(" ", "")
+    if files and not is_editable:
+        return _principal(name, _outermost(files))
+    declared = [each.strip().replace("/", ".") for each in _lines(metadata, "top_level.txt")]
+    if declared:
+        return _principal(name, dict.fromkeys(declared, True))
+    site, sources = os.path.dirname(metadata), []  # type: str, List[str]
+    for line in (each for path in files if path.endswith(".pth") for each in _lines(site, path)):
+        if not line.startswith(("#", "import ")):
+            sources += _files_in(os.path.join(site, line))
+    return _principal(name, _outermost(sources))
+
+
+def _files_in(folder):
+    # type: (str) -> List[str]
+    """Deep enough for a package inside a namespace."""
+    if not os.path.isdir(folder):
+        raise CheckFailed("its folder {} is gone".format(folder))
+    names = os.listdir(folder)
+    inner = [each for each in names if os.path.isdir(os.path.join(folder, each))]
+    for each in inner:
+        if each.isidentifier() and os.access(os.path.join(folder, each), os.R_OK):
+            below = os.listdir(os.path.join(folder, each))
+            paths = [each + "/__init__.py"] + [each + "/" + sub + "/__init__.py" for sub in below]
+            names += [path for path in paths if os.path.isfile(os.path.join(folder, path))]
+    return names
+
+
+def _outermost(files):
+    # type: (List[str]) -> Dict[str, bool]
+    """Whether each is a package. A namespace imports without running anything, so it is opened."""
+    modules = set()  # type: Set[str]
+    for path in files:
+        *folders, last = path.replace("\\", "/").split("/")
+        match = _MODULE_FILE.match(last)
+        if match and all(each.isidentifier() and each != "__pycache__" for each in folders):
+            modules.add(".".join([*folders, match.group(1)]))
+    packages = {each[: -len(".__init__")] for each in modules if each.endswith(".__init__")}
+    found = {}
+    for module in modules - {"__init__"}:
+        parts = module.split(".")
+        parents = (".".join(parts[:count]) for count in range(1, len(parts)))
+        outer = next((each for each in parents if each in packages), module)
+        found[outer] = outer in packages
+    return found
+
+
+def _principal(name, found):
+    # type: (str, Dict[str, bool]) -> List[str]
+    """Of several, those that bear the distribution's name; failing that, its public packages."""
+    namesakes = [each for each in found if canonical(each) == name]
+    meant = [each for each in found if not any(map(_STRAY.fullmatch, each.split(".")))]
+    public = [each for each in meant if not re.search(r"(^|\.)_", each)]
+    packages = [each for each in public if found[each]]
+    return sorted(namesakes or packages or public or meant)

@@ -1,0 +1,115 @@
+"""A stage: each package that the user named imports, after TensorFlow and before it."""
+
+import importlib
+import os
+import re
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Dict, List, Tuple
+
+from .attempts import Attempt, afresh, passing_in_forks
+from .events import FAILED, PASSED, SKIPPED, CheckFailed, check_event, emit
+from .modules import installed, modules_of
+
+_MOST_WORKERS = 8  # each may hold a TensorFlow of its own
+_LONGEST_IMPORT = 300
+
+
+class _Imports:
+    def __init__(self, job, modules):
+        # type: (Dict[str, Any], Dict[str, List[str]]) -> None
+        self.modules, self.has_gpus = modules, bool(job["gpus"])
+        self.tensorflow = ["tensorflow"] if job["has_tensorflow"] else []
+        self.timeout = min(job["timeout"] / 4, _LONGEST_IMPORT)
+        affinity = getattr(os, "sched_getaffinity", None)
+        self.workers = min(len(affinity(0)) if affinity else os.cpu_count() or 1, _MOST_WORKERS)
+
+    def faults(self):
+        # type: () -> Dict[str, Tuple[str, Attempt]]
+        """By package: in which order it failed, and how."""
+        names = sorted(self.modules)
+        doubtful = sorted(set(names) - set(self._passing_quickly()))
+        with ThreadPoolExecutor(self.workers) as pool:
+            tried = zip(doubtful, pool.map(self._after_tensorflow, doubtful))
+            faults = {name: outcome for name, outcome in tried if outcome[1].problem}
+        sound = [name for name in names if name not in faults]
+        return dict(faults, **self._before_tensorflow(sound if self.tensorflow else []))
+
+    def _passing_quickly(self):
+        # type: () -> List[str]
+        """Only a pass counts: whatever fails in a fork is tried again in a new interpreter."""
+        if not sys.platform.startswith("linux") or len(self.modules) <= 1:
+            return []
+        for module in self.tensorflow:
+            importlib.import_module(module)
+        return passing_in_forks(self.modules, self.workers, self.timeout)
+
+    def _after_tensorflow(self, name):
+        # type: (str) -> Tuple[str, Attempt]
+        attempt = afresh(self.tensorflow + self.modules[name], self.timeout)
+        if (
+            attempt.problem
+            and self.tensorflow
+            and not afresh(self.modules[name], self.timeout).problem
+        ):
+            return " after TensorFlow (it imports alone)", attempt
+        return "", attempt
+
+    def _before_tensorflow(self, names):
+        # type: (List[str]) -> Dict[str, Tuple[str, Attempt]]
+        """All at once, then by halves: packages that only dislike each other are no fault."""
+        if not names:
+            return {}
+        modules = [module for name in names for module in self.modules[name]]
+        attempt = afresh(modules + self.tensorflow, self.timeout)
+        if not attempt.problem:
+            return {}
+        if len(names) == 1:
+            return {names[0]: (" before TensorFlow (it imports after it)", attempt)}
+        half = len(names) // 2
+        return dict(self._before_tensorflow(names[:half]), **self._before_tensorflow(names[half:]))
+
+    def excuse(self, problem):
+        # type: (str) -> str
+        """Why this failure says nothing about the environment, if so."""
+        if "libcuda.so.1" in problem and not self.has_gpus:
+            return "it imports only where the NVIDIA driver is"
+        if re.search(r"DISPLAY|X server|[Dd]isplay name", problem) and not os.getenv("DISPLAY"):
+            return "it imports only where a display is"
+        if problem in ("SystemExit: 2", "SystemExit: 0", "SystemExit:"):  # as argparse ends
+            return "it is a script, which runs when it is imported"
+        return ""
+
+
+def _report(name, status, detail):
+    # type: (str, str, str) -> None
+    emit(dict(check_event("package " + name, status, detail), package=name))
+
+
+def run(job):
+    # type: (Dict[str, Any]) -> None
+    present, modules = installed(), {}
+    for name in job["packages"]:
+        try:
+            if name not in present:
+                raise CheckFailed("it is not installed")
+            found = modules_of(name, present[name])
+        except CheckFailed as problem:
+            _report(name, FAILED, str(problem))
+            continue
+        if found:
+            modules[name] = found
+        else:
+            _report(name, SKIPPED, "it has no module to import")
+    imports = _Imports(job, modules)
+    faults = imports.faults()
+    for name, (order, attempt) in sorted(faults.items()):
+        excuse = imports.excuse(str(attempt.problem).strip())
+        failure = "import {}{}: {}".format(", ".join(modules[name]), order, attempt.problem)
+        _report(name, SKIPPED if excuse else FAILED, excuse or failure)
+        if not excuse:
+            print(attempt.log.encode("ascii", "backslashreplace").decode(), flush=True)
+    passed = sorted(set(modules) - set(faults))
+    if passed:
+        how = "import with TensorFlow" if imports.tensorflow else "import"
+        emit(check_event("Your packages", PASSED, "these {}: {}".format(how, ", ".join(passed))))
