@@ -54,19 +54,26 @@ def _corrected(entry: Entry) -> Iterator[Entry | Note]:
 
 
 def correct(matrix: Matrix, listing: Listing) -> tuple[Listing, tuple[Note, ...]]:
-    results = [
-        each for entry in listing.entries if not entry.is_optional for each in _corrected(entry)
-    ]
+    entries = [each for each in listing.entries if not each.is_optional]
+    if any(each.name in matrix.distributions and each.requirement.specifier for each in entries):
+        entries = [each for each in entries if not names.is_in("name_the_release", each.name)]
+    results = [each for entry in entries for each in _corrected(entry)]
     parts: list[Part] = [each for each in results if isinstance(each, Entry)]
     notes = [each for each in results if isinstance(each, Note)]
     required = {each.name for each in results if isinstance(each, Entry) and not each.is_constraint}
     optional = [each for each in listing.entries if each.is_optional]
     # A library often leaves TensorFlow to an extra, so that its users can pick the build.
     extras = [each for each in optional if each.name in matrix.distributions]
+    extras.sort(key=lambda each: not each.is_snapshot)  # a lock knows which was used
     if extras and not required & matrix.distributions.keys():
         chosen = next((each for each in extras if each.requirement.specifier), extras[0])
-        parts.append(replace(chosen, is_optional=False))
-    skipped = {each.name for each in optional} - required - matrix.distributions.keys()
+        parts.append(replace(chosen, is_optional=False, is_constraint=False))
+    skipped = (
+        {each.name for each in optional if not each.is_constraint}
+        - required
+        - matrix.distributions.keys()
+    )
+    skipped -= {each.name for each in listing.left_out}
     parts += (LeftOut(name, _OPTIONAL) for name in sorted(skipped))
     return Listing.of([*parts, *listing.left_out]), tuple(notes)
 

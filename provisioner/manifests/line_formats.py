@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from provisioner.errors import InputError, shorten
-from provisioner.manifests.listing import Include, LeftOut, Listing, Part
+from provisioner.manifests.listing import KNOWN_FORMATS, Include, LeftOut, Listing, Part, unreadable
 from provisioner.manifests.specs import conda_entry, installed_entry, pip_entry, within_limit
 
 _NAME = r"[A-Za-z0-9_][\w.-]*"
@@ -24,11 +24,12 @@ _PIP_INSTALL = re.compile(r"[!%]?(?:sudo |python3? -m )?pip3? install (.+)")
 _CONDA_URL = re.compile(rf"\S+/({_NAME})-([^-/]+)-([^-/]+)\.(?:conda|tar\.bz2)(?:#\S*)?")
 # What pip freeze prints for a conda package: the folder that it was once built in.
 _BUILD_FOLDER = re.compile(
-    rf"({_NAME})\s*@\s*file://\S*(?:/work|_\d{{13}}|/croot/|conda-bld|/ci/)\S*"
+    rf"({_NAME})\s*@\s*file://(?=\S*?(?:/work|_\d{{13}}|/croot/|conda-bld|/ci/))\S*+"
 )
 _LOCATION = re.compile(
     rf"(?:-e|--editable)\b|{_NAME}(\[.*\])?\s*@|[\w+]+://|[./~\\]|[A-Za-z]:\\|\S+\.(whl|zip|tar\.gz)$"
 )
+_MOST_CHARACTERS = 500_000  # comments and hashes aside
 
 
 class BadLineError(InputError):
@@ -53,7 +54,12 @@ def logical_lines(text: str) -> Iterator[tuple[int, str]]:
 
 def read_lines(text: str, name: str, include: Include) -> Listing:
     def parts() -> Iterator[Part]:
+        characters = 0
         for number, line in logical_lines(text):
+            characters += len(line.partition(" --hash")[0])
+            if characters > _MOST_CHARACTERS:
+                problem = f"its requirements take more than {_MOST_CHARACTERS} characters."
+                raise unreadable(name, problem, KNOWN_FORMATS)
             try:
                 yield read_line(line, f"{name}, line {number}", include)
             except InputError as error:

@@ -9,7 +9,13 @@ from typing import Any
 from packaging.markers import Marker
 
 from provisioner.errors import InputError, shorten
-from provisioner.manifests.documents import expecting_shape, load_json, load_toml, table
+from provisioner.manifests.documents import (
+    expecting_shape,
+    load_json,
+    load_toml,
+    refuse_long_markers,
+    table,
+)
 from provisioner.manifests.listing import Include, Listing, Part, unreadable
 from provisioner.manifests.positions import Positions
 from provisioner.manifests.specs import installed_entry, pip_entry
@@ -35,6 +41,7 @@ def _python(specifier: object, name: str) -> Part:
 
 
 def read_pipfile_lock(text: str, name: str, include: Include) -> Listing:
+    refuse_long_markers(text, name)
     content, lines = load_json(text, name), Positions(text, name, r'"([\w.-]+)": ?\{')
 
     def section(title: str) -> Listing:

@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from packaging.utils import canonicalize_name
@@ -56,7 +57,10 @@ def _imports(cells: list[tuple[str, str]], installed: set[str]) -> Iterator[Part
 def read_notebook(text: str, name: str, include: Include) -> Listing:
     content = load_json(text, name)
     with expecting_shape(name):
-        cells = [(f"{name}, cell {number}", code) for number, code in _code_cells(content)]
+        cells = [
+            (f"{name}, cell {number}", code)
+            for number, code in islice(_code_cells(content), _MOST_CODE // 100 + 1)
+        ]
         python = str(table(content, "metadata", "language_info").get("version", ""))
     if sum(len(code) + 100 for _, code in cells) > _MOST_CODE:
         raise unreadable(name, f"it has more than {_MOST_CODE >> 20} MB of code.", "split it")

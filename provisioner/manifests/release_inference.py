@@ -106,6 +106,7 @@ def _stated_range(matrix: Matrix, entries: Sequence[Entry], query: Query) -> Inf
     ranges = {_range_of(matrix, each): each for each in reversed(stated)}
     if not _releases_in(matrix, ",".join(ranges)):
         written = [each for each in stated if not each.is_snapshot]
+        written = [each for each in written if each.name != "tensorflow-macos"] or written
         # Someone who installed the GPU build meant to use it.
         stated = written or [
             max(stated, key=lambda each: (each.name == "tensorflow-gpu", Version(each.pin or "0")))
@@ -173,7 +174,8 @@ def infer_release(matrix: Matrix, entries: Sequence[Entry], query: Query) -> Inf
         releases = narrowed or releases
     if not reasons:
         text = "The list pins no TensorFlow; for an old project, give --tf or --as-of."
-        return Inference("latest", (Note(NoteKind.REASON, text),))
+        kind = NoteKind.REASON if query.request.as_of else NoteKind.WARNING
+        return Inference("latest", (Note(kind, text),))
     gaps = [
         f"!={r.version}"
         for r in matrix.releases

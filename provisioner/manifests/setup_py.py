@@ -5,6 +5,7 @@ import re
 import warnings
 from collections.abc import Iterator
 
+from provisioner.compat.matrix_files import load_matrix
 from provisioner.manifests.line_formats import logical_lines, read_requirement
 from provisioner.manifests.listing import (
     KNOWN_FORMATS,
@@ -48,18 +49,24 @@ def _requirements(script: Script, value: Value, name: str, include: Include) -> 
             for each in script.leaves(leaf.value):
                 listing = Listing.of(_requirements(script, each, name, include))
                 is_file = isinstance(each, Unknown)  # a loop that skips a file's comments
-                yield listing if is_file else Listing(listing.as_optional().entries)
-                if not is_file:
-                    reason = "setup.py adds it under a condition; add it with --with"
-                    yield from (
-                        LeftOut(e.name, reason, True, where=e.where) for e in listing.entries
-                    )
+                yield listing if is_file else listing.as_optional()
         else:
             where = f"{name}, line {leaf.line}"
             paths = [each for file in leaf.files for each in (file, f"requirements/{file}")]
             reason = "setup.py computes them, and envforge never runs a project's code"
-            found = first_present(include, (path.lstrip("/") for path in paths), where)
+            found = first_present(
+                include, (path.lstrip("/").replace("*", "") for path in paths), where
+            )
             yield found or LeftOut("some requirements", reason, True, where=where)
+
+
+def _conditional(listing: Listing) -> Iterator[LeftOut]:
+    reason = "setup.py adds it under a condition; add it with --with"
+    settled = {each.name for each in listing.entries if not each.is_optional}
+    settled |= load_matrix().distributions.keys()
+    for each in listing.entries:
+        if each.name not in settled:
+            yield LeftOut(each.name, reason, True, where=each.where)
 
 
 def _parts(script: Script, name: str, include: Include) -> Iterator[Part]:
@@ -67,7 +74,9 @@ def _parts(script: Script, name: str, include: Include) -> Iterator[Part]:
     if arguments is None:
         raise unreadable(name, "it has no call of setup().", KNOWN_FORMATS)
     if "install_requires" in arguments:
-        yield from _requirements(script, arguments["install_requires"], name, include)
+        listing = Listing.of(_requirements(script, arguments["install_requires"], name, include))
+        yield listing
+        yield from _conditional(listing)
     else:
         for paths in (["setup.cfg"], ["pyproject.toml"], ["requirements.txt"]):
             beside = first_present(include, paths, name)

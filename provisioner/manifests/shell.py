@@ -20,7 +20,7 @@ from provisioner.manifests.listing import (
 from provisioner.manifests.specs import conda_entry
 
 _LONGEST_COMMAND = 20_000
-_MOST_CHARACTERS = 400_000  # of all the commands that install something
+_MOST_CHARACTERS = 200_000  # of all the commands that install something
 _RELEVANT = re.compile(r"install|(?:conda|mamba) +(?:env|create)|uv +sync")
 _PIP = re.compile(r"pip[\d.]*")
 _CONDA = ("conda", "mamba", "micromamba")

@@ -118,6 +118,8 @@ class Script:
         match target:
             case ast.Name(id=name) if not (is_doubtful and name in self._names):
                 self._names[name] = value
+            case ast.Name(id=name) if isinstance(self._names[name], tuple):
+                self._names[name] = (self._names[name], Conditional(value))
             case ast.Subscript(value=ast.Name(id=name), slice=ast.Constant(value=str(key))):
                 held = self._names.get(name)
                 if isinstance(held, dict) and not (is_doubtful and key in held):

@@ -78,7 +78,7 @@ def _locked_versions(include: Include, locks: Iterable[str], name: str) -> Part:
         lock = first_present(include, locks, name) or Listing()
     except InputError:
         return LeftOut(f"the lock beside {name}", "it cannot be read; -r with it says why", True)
-    used = (e for e in lock.entries if e.pin and e.is_snapshot and not e.is_optional)
+    used = (each for each in lock.entries if each.pin and each.is_snapshot)
     return Listing.of(used).as_constraints()
 
 

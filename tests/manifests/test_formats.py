@@ -66,6 +66,7 @@ def test_a_pylock_leaves_its_other_groups_out(read):
         "def main():\n  print 'hello'\n  setup(install_requires='tensorflow==2.8.4 tqdm'.split())",
         "if MAC:\n  tf = 'tensorflow-macos==2.9.0'\nelse:\n  tf = 'tensorflow==2.8.4'\nsetup(install_requires=[tf, 'tqdm'])",
         "setup(install_requires=['tqdm'], extras_require={'gpu': ['tensorflow-gpu==2.8.4', 'b']})",
+        "tf = []\nif MISSING:\n  tf = ['tensorflow==2.8.4']\nsetup(install_requires=['tqdm'] + tf)",
         "setup()",
     ],
 )

@@ -25,6 +25,7 @@ def conda(*specs, end=""):
         ("tensorflow-rocm==2.4.1", "2.4.4"),
         ("pip install tensorflow==2.4.1", "2.4.1"),
         (conda("tensorflow-deps=2.9.0"), "2.9.3"),
+        ("tensorflow-deps==2.9.0\ntensorflow-macos==2.9.2\ntensorflow~=2.5.0", "2.5.3"),
         (conda("tensorflow=2.3", "pip: [tensorflow==2.4.1]"), "2.4.1"),
         (conda("anaconda=custom=py39_1", "tensorflow[version='>=2.3,<2.4']"), "2.3.4"),
     ],
@@ -124,7 +125,7 @@ def test_a_bad_line_comes_with_the_command_that_skips_it(envforge, resolve):
     ],
 )
 def test_an_open_range_from_before_a_break_warns_with_the_way_back(resolve, text, way_back):
-    warning = resolve(text).json["plan"]["warnings"][0]
+    warning = next(each for each in resolve(text).json["plan"]["warnings"] if "older than" in each)
     plan = resolve(text, *warning[warning.index("--tf") :].split()).json["plan"]
     assert plan["tensorflow"] == way_back
 

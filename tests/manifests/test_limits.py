@@ -23,6 +23,10 @@ PAST_A_LIMIT = {
         "import setuptools\na = ['']\n" + "a = a + a\n" * 40 + "setup(install_requires=a)",
         "too involved",
     ),
+    "markers": (
+        "".join(f"p{n};" + "os_name=='a' or " * 99 + "os_name=='b'\n" for n in range(400)),
+        "take more",
+    ),
     "values": ('{"cells": [' + "[]," * 600_000 + "[]]}", "values"),
     "list size": ("#" * (5 << 20), "larger than 4 MB"),
     "any size": ("#" * (readers.SIZE_LIMIT + 1), "larger than 16 MB"),
