@@ -126,8 +126,7 @@ def _reader_for(path: Path, text: str) -> tuple[Reader, str]:
 
 def _with_way_past(error: BadLineError, path: Path) -> InputError:
     command = f"sed -i.bak '{error.number}s/^/# /' {shlex.quote(str(path.absolute()))}"
-    with path.open("rb") as file:
-        is_for_sed = path.is_file() and b"\0" not in file.read(100)
+    is_for_sed = path.is_file() and b"\0" not in path.read_bytes()  # not a pipe, nor UTF-16
     hints = [*error.hints, f"to go on without that line: {command}"] if is_for_sed else error.hints
     return InputError(error.code, error.message, hints)
 

@@ -16,7 +16,7 @@ PAST_A_LIMIT = {
     "Pipfile line": (f'[packages]\na = "{LONG}"', "longer than"),
     "pyproject line": (f'[project]\ndependencies = ["{LONG}"]', "longer than"),
     "setup.cfg line": (f"[options]\na{' ' * 200_000}b", "longer than"),
-    "command": (f"FROM python\nRUN pip install {LONG}", "longer than"),
+    "command": (f"FROM python\nRUN pip install {LONG}", "too long"),
     "dotted key": ("[packages]\n" + "a." * 900 + "a = 1", "nested"),
     "variables": ("FROM a\nENV A=aa\n" + "ENV A=$A$A\n" * 40, "expand"),
     "doubling list": (
