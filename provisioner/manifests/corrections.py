@@ -16,6 +16,7 @@ from provisioner.manifests import names
 from provisioner.manifests.listing import Entry, LeftOut, Listing, Part
 from provisioner.manifests.specs import pip_entry
 
+_OWN_NUMBERS = ("cv2", "pil", "tensorflow-keras")
 _OPTIONAL = "it is an optional or development package; add it with --with"
 
 
@@ -41,7 +42,7 @@ def _corrected(entry: Entry) -> Iterator[Entry | Note]:
         yield note_on(entry, "is a nightly build, so a release stands in for it", NoteKind.WARNING)
     elif not entry.from_conda and (package := names.package_of_module(entry.name)):
         # PIL, and the empty packages that hold such names, have numbers of their own.
-        is_foreign = entry.name in ("pil", "cv2") or (pin and pin.release[:2] in ((0,), (0, 0)))
+        is_foreign = entry.name in _OWN_NUMBERS or (pin and pin.release[:2] in ((0,), (0, 0)))
         yield _as(entry, package, "" if is_foreign else entry.requirement.specifier)
         yield note_on(entry, f"is a module's name, and its package is {package}")
     elif pin and pin.local:

@@ -111,8 +111,9 @@ def _declared(content: dict[str, Any], lines: Positions) -> Iterator[Part]:
     for groups in (table(project, "optional-dependencies"), table(content, "dependency-groups")):
         yield from (_strings(group, lines).as_optional() for group in groups.values())
     yield _tables(table(poetry, "dev-dependencies"), lines).as_optional()
-    for group in table(poetry, "group").values():
-        yield _tables(table(group, "dependencies"), lines).as_optional()
+    for title, group in table(poetry, "group").items():
+        listing = _tables(table(group, "dependencies"), lines)
+        yield listing if title == "main" else listing.as_optional()
 
 
 def _computed(content: dict[str, Any], where: str, include: Include) -> Part:

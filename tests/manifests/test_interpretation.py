@@ -68,7 +68,11 @@ def test_an_export_without_builds_keeps_its_versions(read):
 
 def test_what_no_index_has_is_corrected_or_left_out(read):
     lines = ["sklearn==0.0", "PIL==1.1.7", "cv2", "os", "pickle", "torch==1.7.1+cpu", "ufw==0.36"]
-    lines += ["python-debian==0.1.36ubuntu1", "distro-info===0.18ubuntu0.18.04.1"]
+    lines += [
+        "tensorflow.keras==2.2.4",
+        "python-debian==0.1.36ubuntu1",
+        "distro-info===0.18ubuntu0.18.04.1",
+    ]
     lines += ["You should consider upgrading via the 'pip install --upgrade pip' command."]
     found = read("\n".join(["tensorflow==2.8.4", *lines]))
     assert found.required == ["opencv-python", "pillow", "scikit-learn", "torch==1.7.1"]

@@ -16,7 +16,7 @@ FILES = {
     "environment.yml": "name: x\ndependencies:\n  - python: 3.10\n  - conda-forge::pandas >=1.3\n  - cudatoolkit=11.2\n  - pip\n  - pip:\n    - tensorflow~=2.8.0\n    - tqdm\n",
     "Pipfile": '[packages]\ntensorflow = "==2.8.*"\npandas = {version = ">=1.3"}\ntqdm = "*"\n[dev-packages]\npytest = "*"\n[requires]\npython_version = 3.10\n',
     "pyproject": '[project]\nname = "x"\nrequires-python = ">=3.10.2"\ndependencies = ["tensorflow>=2.8,<2.9", "pandas", "tqdm"]\n',
-    "poetry": '[tool.poetry.dependencies]\npython = "^3.8"\ntensorflow = "~2.8"\npandas = "^1.3"\ntqdm = "4.64.0"\n',
+    "poetry": '[tool.poetry.dependencies]\npython = "^3.8"\ntensorflow = "~2.8"\npandas = "^1.3"\n[tool.poetry.group.main.dependencies]\ntqdm = "4.64.0"\n',
     "Pipfile.lock": '{"_meta": {"requires": {"python_version": "3.10"}},\n"default": {"tensorflow": {"version": "==2.8.4"}, "pandas": {"version": "==1.4.1"}, "tqdm": {"version": "==4.64.0"}},\n"develop": {"pytest": {"version": "==7.0.0"}}}\n',
     "poetry.lock": "".join(f'[[package]]\nname = "{name}"\nversion = "{version}"\ncategory = "{category}"\n' for name, version, category in LOCKED) + '[metadata]\npython-versions = "^3.8"\n',
     "uv.lock": 'version = 1\nrequires-python = ">=3.9"\n[[package]]\nname = "mine"\nsource = { virtual = "." }\ndependencies = [{ name = "tensorflow" }, { name = "pandas" }, { name = "tqdm" }]\n' + "".join(f'[[package]]\nname = "{name}"\nversion = "{version}"\nsource = {{ registry = "https://example.org" }}\n' for name, version, _ in LOCKED),
