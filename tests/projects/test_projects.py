@@ -7,8 +7,13 @@ from pathlib import Path
 import pytest
 
 from provisioner.lockfile import lock_file
+from provisioner.prefix.inventory import take_inventory
+from provisioner.prefix.layout import Prefix
+from provisioner.prefix.records import stray_files
+from tests.conftest import execute
 from tests.packages import PYTHON, SITE, TENSORFLOW, wheel
 from tests.projects.conftest import STACK, commit, git, project, value_of
+from tests.workflows.test_rebuild import REBUILD, stand_in_probe
 
 
 def written():
@@ -194,3 +199,36 @@ def test_packs_and_exports_say_what_they_lack(envforge, lock, create):
     shutil.rmtree("cache")
     assert create("--lock", "a.pack", "--offline").exit_code == 0
     assert value_of("trainer") == value_of("layers") == "first"
+
+
+def test_a_rebuild_keeps_projects_without_running_them(envforge, create, home, monkeypatch):
+    stand_in_probe(monkeypatch, lambda path: "passed")
+    repository = project("repository", "layers", stated=True)
+    commit(repository)
+    project("pkg", "trainer", stated=True)
+    create(*STACK, "--with", "./pkg", "--with", f"git+{repository.as_uri()}")
+    before = lock_file.read(Path("env/envforge.lock")).projects
+    (home / "ran").unlink()
+    assert envforge(*REBUILD, "--with", "modern").exit_code == 0
+    assert lock_file.read(Path("env/envforge.lock")).projects == before
+    assert value_of("trainer") == value_of("layers") == "first"
+    assert not (home / "ran").exists()
+
+    project("pkg", "trainer", ["frames"], stated=True)
+    changed = {each["name"] for each in envforge(*REBUILD, "--with", "./pkg").json["changed"]}
+    assert {"trainer", "frames"} <= changed
+    shutil.rmtree("pkg")
+    dropped = {each["name"]: each["reason"] for each in envforge(*REBUILD).json["dropped"]}
+    assert "pip install -e" in dropped["trainer"]
+    assert "trainer" not in lock_file.read(Path("env/envforge.lock")).user_packages
+
+
+def test_the_cpu_build_answers_for_tensorflow_and_misleads_no_one(create):
+    create(*STACK)
+    asked = "from importlib.metadata import version; print(version('tensorflow'))"
+    assert execute("env/bin/python", "-c", asked).stdout == f"{TENSORFLOW}+envforge\n"
+    limits = Path("env/share/envforge/constraints.txt").read_text().split()
+    assert {f"tensorflow=={TENSORFLOW}+envforge", "tensorflow-gpu<0"} <= set(limits)
+    inventory = take_inventory(Prefix(Path("env").resolve()))
+    assert inventory.find("tensorflow") is None
+    assert stray_files(inventory) == []

@@ -1,0 +1,44 @@
+"""A project on real TensorFlow, with real setuptools, pip and git."""
+
+import shutil
+
+import pytest
+
+from tests.conftest import execute
+from tests.e2e.conftest import succeed
+from tests.projects.conftest import commit
+
+pytestmark = pytest.mark.e2e
+
+
+def setuptools_project(folder, requires, code):
+    folder.mkdir()
+    arguments = f"name={folder.name!r}, version='1', py_modules=[{folder.name!r}]"
+    setup = f"from setuptools import setup\nsetup({arguments}, install_requires={requires})"
+    (folder / "setup.py").write_text(setup)
+    (folder / f"{folder.name}.py").write_text(code)
+    return folder
+
+
+def test_a_project_is_installed_and_judged(installed, tmp_path):
+    prefix = tmp_path / "env"
+    trainer = setuptools_project(tmp_path / "trainer", ["tensorflow>=2.4"], "import layers")
+    layers = setuptools_project(tmp_path / "layers", ["tensorflow", "PyYAML"], "import yaml")
+    commit(layers)
+    sources = ("--with", trainer, "--with", f"git+{layers.as_uri()}")
+    check = ("--check", "python -c 'import trainer'")
+    made = installed("create", prefix, "--tf", "2.6", "--cpu", *sources, *check, "--json")
+    assert made.checks["Your packages"]["detail"].endswith("layers, trainer")
+    assert made.checks["Your command"]["status"] == "passed"
+
+    pip = prefix / "bin" / "pip"
+    succeed(pip, "install", setuptools_project(tmp_path / "later", ["tensorflow<3"], ""))
+    assert execute(pip, "install", "--force-reinstall", "--no-deps", "tensorflow").exit_code == 1
+    assert "tensorflow==" not in succeed(pip, "freeze").stdout
+    assert installed("doctor", prefix, "--json").json["findings"] == []
+
+    (trainer / "trainer.py").write_text("from tensorflow import contrib")
+    broken = installed("verify", prefix, "--json")
+    assert broken.exit_code == 1
+    assert "contrib" in broken.checks["package trainer"]["detail"]
+    shutil.rmtree(prefix)
