@@ -39,8 +39,11 @@ class Platform:
 
     @property
     def forbidden_in_prefix(self) -> frozenset[str]:
-        """conda packages paste their prefix, unescaped, into Python and shell source."""
-        return frozenset("\"'`$" + (";" if self.is_windows else ":\\"))
+        """conda packages paste their prefix, unescaped, into Python and shell source.
+
+        The loader splits its search path at semicolons too, and cmd expands % and ! in scripts.
+        """
+        return frozenset("\"'`$;|<>" + ("%!" if self.is_windows else ":\\"))
 
     def marker_environment(self, python: Version | None = None) -> dict[str, str]:
         sys_platform, platform_system, os_name = _MARKERS[self.system]
