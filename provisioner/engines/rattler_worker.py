@@ -64,7 +64,9 @@ def _solve(
     return {"records": [json.loads(record.to_json()) for record in records]}
 
 
-def _link(prefix: str, unpacked: str, packages: list[dict[str, Any]]) -> None:
+def _link(
+    prefix: str, unpacked: str, packages: list[dict[str, Any]], hard_links: bool, reflinks: bool
+) -> None:
     import asyncio
 
     import rattler
@@ -87,6 +89,8 @@ def _link(prefix: str, unpacked: str, packages: list[dict[str, Any]]) -> None:
         records.append(rattler.RepoDataRecord(record, package["file"], url, channel))
     # A download here would bypass the store's checks, so no channel has a server.
     nowhere = MirrorMiddleware({f"{record.channel}": [] for record in records})
+    # Left to itself it prefers hard links, or on macOS its own clones.
+    private = f"allow-hard-links = false\nallow-ref-links = {json.dumps(reflinks)}"
     asyncio.run(
         rattler.install(
             records,
@@ -95,6 +99,7 @@ def _link(prefix: str, unpacked: str, packages: list[dict[str, Any]]) -> None:
                 [unpacked], validation_mode=rattler.ValidationMode.skip()
             ),
             client=rattler.Client([nowhere]),
+            config=None if hard_links else rattler.Config.from_toml(private),
             execute_link_scripts=False,
             show_progress=False,
         )

@@ -9,12 +9,15 @@ from pathlib import Path
 from provisioner.compat.plan import Plan
 from provisioner.errors import InputError, disk_full
 from provisioner.install.bundle import setup_script
+from provisioner.install.links import Target
 from provisioner.install.packages import Installation
+from provisioner.install.sharing import Sharing
 from provisioner.lockfile import lock_file
 from provisioner.lockfile.environment_yml import render_environment
 from provisioner.lockfile.lock import Layer, Lock
-from provisioner.prefix import state
+from provisioner.prefix import leftovers, state
 from provisioner.prefix.layout import Prefix
+from provisioner.prefix.records import listed_files
 from provisioner.progress import Progress
 from provisioner.store.store import Store
 from provisioner.system import processes
@@ -24,6 +27,8 @@ from provisioner.system.text import format_size
 
 # Binaries in conda packages reserve 255 bytes for the prefix.
 _LONGEST_PREFIX = 255
+# Too common in folders' names to refuse. Those scripts hold the path unquoted, or give it to sed.
+_BREAKS_CONFIG_SCRIPTS = frozenset(" &#()")
 # Unpacked size over download size: between 2.0 and 2.6 for the shipped locks.
 _EXPANSION = 2.4
 
@@ -45,16 +50,14 @@ def check_buildable(prefix: Prefix, plan: Plan) -> None:
         raise InputError("path-unusable", message, ["choose a path without it"])
 
 
-def _existing_ancestor(path: Path) -> Path:
-    return next(each for each in (path, *path.parents) if each.exists())
-
-
-def _check_space(installation: Installation, cache: Path, prefix: Prefix) -> None:
+def _check_space(installation: Installation, cache: Path, target: Target) -> None:
     unpacking = int(sum(package.size for package in installation.missing) * _EXPANSION)
     needs = {cache: unpacking + sum(package.size for package in installation.downloads)}
-    folder = _existing_ancestor(prefix.path)
-    if folder.stat().st_dev != cache.stat().st_dev:  # no hard links, so a full copy
-        needs[folder] = unpacking + sum(each.size for each in installation.stored.values() if each)
+    if target.sharing is Sharing.COPY:
+        is_apart = target.prefix.path.stat().st_dev != cache.stat().st_dev
+        folder = target.prefix.path if is_apart else cache
+        stored = sum(each.size for each in installation.stored.values() if each)
+        needs[folder] = needs.get(folder, 0) + unpacking + stored
     for place, needed in needs.items():
         free = shutil.disk_usage(place).free
         if free < needed:
@@ -86,6 +89,11 @@ def build(
     installation = Installation(
         store, prefix, lock.plan.python, lock.conda, lock.pypi, rehash=rehash
     )
+    if awkward := sorted(_BREAKS_CONFIG_SCRIPTS.intersection(str(prefix))):
+        progress.say(
+            f"The path holds {awkward[0]!r}. Python and TensorFlow will work, "
+            "but helpers for compiling, such as python3-config, may not."
+        )
     progress.say(describe_download(installation))
     if any(package.layer is Layer.CUDA for package in installation.downloads):
         progress.say(
@@ -93,19 +101,53 @@ def build(
             "https://docs.nvidia.com/cuda/eula/"
         )
     existed = prefix.path.exists() and state.state_of(prefix.path) is state.State.EMPTY
+    construction = None
     try:
-        construction = state.Construction(prefix.path)
-        _check_space(installation, store.cache.root, prefix)
-        installation.run(progress, construction.claim)
-        finish(prefix, lock, store.scratch)
-        extra_step()
+        target = installation.begin()
+        construction = target.construction
+        _check_space(installation, store.cache.root, target)
+        installation.run(progress, target)
+        with construction.writing(_finishing_places(prefix, lock)):
+            finish(prefix, lock, store.scratch)
+        _run_recorded(extra_step, target)
         construction.complete(**(record or {}))
     except BaseException:
         with contextlib.suppress(OSError):
-            state.clear_unfinished(prefix.path)
+            if construction:
+                construction.abandon()
+            elif (prefix / state.BUILDING).exists() and not leftovers.clear(prefix.path):
+                (prefix / state.BUILDING).unlink()
             if not existed:
                 prefix.path.rmdir()
         raise
+    finally:
+        if construction and construction.kept:
+            progress.say(
+                f"Files that were in the way, and may be yours, are in {construction.kept}"
+            )
+
+
+def _run_recorded(step: Callable[[], None], target: Target) -> None:
+    """For a step that installs packages by other means. Their own records name their files."""
+    prefix, construction = target.prefix, target.construction
+    site = prefix.site_packages(target.python)
+    before = set(os.listdir(site))
+    try:
+        step()
+    finally:
+        for added in (site / name for name in set(os.listdir(site)) - before):
+            paths = [Path(file.path) for file in listed_files(added, added.name)]
+            if added.suffix == ".egg-link":
+                paths += [added, site / "easy-install.pth"]
+            construction.record(prefix.relative(p) for p in paths if p.is_relative_to(prefix))
+
+
+def _finishing_places(prefix: Prefix, lock: Lock) -> list[str]:
+    site = prefix.relative(prefix.site_packages(lock.plan.python))
+    return [
+        *(f"{site}/_envforge/", f"{site}/envforge.pth", "share/envforge/", "pip.conf", "pip.ini"),
+        *(prefix.relative(prefix.activation_script), lock_file.FILE_NAME, "environment.yml"),
+    ]
 
 
 def finish(prefix: Prefix, lock: Lock, scratch: Path) -> None:

@@ -1,14 +1,15 @@
 """Puts a lock's packages into a prefix, overlapping downloads, unpacking and linking."""
 
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from pathlib import Path
 
 from packaging.version import Version
 
-from provisioner.install import links
+from provisioner.install import links, sharing
 from provisioner.lockfile.lock import CondaPackage, Layer, Package, PypiPackage
+from provisioner.prefix.construction import Construction
 from provisioner.prefix.layout import Prefix
 from provisioner.progress import SILENT, Progress
 from provisioner.store.entry import Entry
@@ -17,7 +18,6 @@ from provisioner.system.tasks import Tasks
 
 INSTALLING = "Installing"
 _LARGE = 100 << 20
-_NOT_LINKED = {"info", "site-packages", "python-scripts"}  # rattler skips or relocates these
 
 
 class Installation:
@@ -44,8 +44,23 @@ class Installation:
         self.missing = [package for package in packages if self.stored[package] is None]
         self.downloads = [each for each in self.missing if store.needs_download(each, python)]
 
-    def run(self, progress: Progress, claim: Callable[[Iterable[str]], None]) -> None:
-        """Fetches and links everything, passing top-level names to `claim` before writing them."""
+    def begin(self) -> links.Target:
+        """Marks the prefix as unfinished, and finds out how files can get there."""
+        store, prefix = self._store, self._prefix
+        may_hard_link = sharing.may_hard_link()
+        construction = Construction(prefix.path)
+        way = sharing.choose(
+            store.scratch, store.new_file, prefix.path, construction.new_file, may_hard_link
+        )
+        return links.Target(
+            prefix=prefix, python=self._python, construction=construction, sharing=way
+        )
+
+    def run(self, progress: Progress, target: links.Target | None = None) -> None:
+        """Fetches and links everything. A scratch prefix needs no `target` from `begin`."""
+        target = target or self.begin()
+        if target.sharing is sharing.Sharing.HARD_LINK:
+            target.construction.note_hard_links()
         if self.downloads:
             progress.start(DOWNLOADING, sum(package.size for package in self.downloads))
         progress.start(INSTALLING, sum(package.size for package in self._keys))
@@ -68,9 +83,8 @@ class Installation:
 
             def link_conda(packages: Sequence[CondaPackage]) -> None:
                 trees = {package: tasks.wait(ready[package]) for package in packages}
-                claim(name for each in trees.values() for name in each.top_level - _NOT_LINKED)
                 settings = self._store.repositories.conda
-                links.link_conda(self._prefix, trees, settings, self._store.scratch)
+                links.link_conda(target, trees, settings, self._store.scratch)
 
             def link_all_conda() -> None:
                 early = [package for package in self._conda if package.layer is not Layer.CUDA]
@@ -84,9 +98,7 @@ class Installation:
             if any(package.layer is Layer.USER for package in self._conda):
                 tasks.wait(conda_done)  # they may hold Python files, and the wheels must win
             for wheel in self._pypi:
-                entry = tasks.wait(ready[wheel])
-                claim(entry.top_level)
-                links.link_wheel(self._prefix, entry)
+                links.link_wheel(target, tasks.wait(ready[wheel]))
             tasks.wait(conda_done)
         progress.finish(DOWNLOADING)
         progress.finish(INSTALLING)
@@ -116,5 +128,5 @@ def temporary_python(
 ) -> Path:
     """A bare Python inside a scratch folder, for running old setup.py files."""
     prefix = Prefix(folder / "python")
-    Installation(store, prefix, python, packages).run(SILENT, lambda names: None)
+    Installation(store, prefix, python, packages).run(SILENT)
     return prefix.interpreter

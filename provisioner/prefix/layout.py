@@ -26,6 +26,9 @@ class Prefix:
     def __truediv__(self, name: str | Path) -> Path:
         return self.path / name
 
+    def relative(self, path: Path) -> str:
+        return path.relative_to(self.path).as_posix()
+
     @property
     def scripts(self) -> Path:
         return self / ("Scripts" if self.platform.is_windows else "bin")

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 from provisioner.prefix.inventory import Distribution, Inventory
 from provisioner.system.files import sha256_of
@@ -15,7 +16,7 @@ _ROUTINE = re.compile(
     r"(.*/)?(__pycache__|.*\.pyc|_envforge|envforge\.pth|_virtualenv\.\w+|easy-install\.pth)"
     r"|(bin|Scripts)/([Aa]ctivate.*|deactivate.*|python[\d.w]*(\.exe)?|\U0001d70bthon)"
     r"|conda-meta|lib64|include|man|pyvenv\.cfg|CACHEDIR\.TAG|\.gitignore|\.lock|\.messages\.txt"
-    r"|\.envforge\.json|envforge\.lock|environment\.yml|pip\.(conf|ini)|share/envforge"
+    r"|\.envforge\.json|\.envforge-files|envforge\.lock|environment\.yml|pip\.(conf|ini)|share/envforge"
 )
 _OPENED = ("bin", "Scripts", "lib", "share")
 
@@ -26,15 +27,20 @@ class RecordedFile:
     path: str
     size: int | None = None
     sha256: str | None = None
+    is_from_conda: bool = False
 
 
 def wheel_files(distribution: Distribution) -> Iterator[RecordedFile]:
+    return listed_files(distribution.metadata, distribution.name)
+
+
+def listed_files(metadata: Path, owner: str) -> Iterator[RecordedFile]:
     for name, base in (
-        ("RECORD", distribution.metadata.parent),
-        ("installed-files.txt", distribution.metadata),
+        ("RECORD", metadata.parent),
+        ("installed-files.txt", metadata),
     ):
         try:
-            text = (distribution.metadata / name).read_text(encoding="utf-8", errors="replace")
+            text = (metadata / name).read_text(encoding="utf-8", errors="replace")
             rows = [row for row in csv.reader(text.splitlines()) if row]
         except (OSError, csv.Error):
             continue
@@ -42,10 +48,10 @@ def wheel_files(distribution: Distribution) -> Iterator[RecordedFile]:
             path = os.path.normpath(os.path.join(base, relative))
             # Scripts are rewritten for their interpreter after the record is made.
             if relative.startswith("..") or len(digest) != 50 or not size.isdecimal():
-                yield RecordedFile(distribution.name, path)
+                yield RecordedFile(owner, path)
                 continue
             sha256 = base64.urlsafe_b64decode(digest.removeprefix("sha256=") + "=").hex()
-            yield RecordedFile(distribution.name, path, int(size), sha256)
+            yield RecordedFile(owner, path, int(size), sha256)
 
 
 def recorded_files(inventory: Inventory) -> Iterator[RecordedFile]:
@@ -56,20 +62,30 @@ def recorded_files(inventory: Inventory) -> Iterator[RecordedFile]:
             detail = details.get(name, {})
             if detail.get("path_type") == "hardlink" and "prefix_placeholder" not in detail:
                 yield RecordedFile(
-                    record.name, path, detail.get("size_in_bytes"), detail.get("sha256")
+                    record.name, path, detail.get("size_in_bytes"), detail.get("sha256"), True
                 )
             else:
-                yield RecordedFile(record.name, path)
+                yield RecordedFile(record.name, path, is_from_conda=True)
     for distribution in inventory.distributions:
         if distribution.installer != "conda":
             yield from wheel_files(distribution)
 
 
-def changed_files(inventory: Inventory, owners: set[str], since: float) -> list[tuple[str, str]]:
-    """Each path with what happened to it. Only files written after `since` are hashed."""
+def changed_files(
+    inventory: Inventory, owners: set[str], since: float, *, trust_dates: bool = True
+) -> list[tuple[str, str]]:
+    """Each path with what happened to it. Only files written after `since` are hashed.
+
+    An edit can put a file's date back, though not its change time. But linking the file into
+    another environment moves that too, so without `trust_dates` far more may be hashed.
+    """
+    taken_over = {
+        each.name for each in inventory.distributions if each.installer in ("pip", "uv", "envforge")
+    }
     claims: dict[str, list[RecordedFile]] = {}
     for file in recorded_files(inventory):
-        claims.setdefault(file.path, []).append(file)
+        if not (file.is_from_conda and file.owner in taken_over):
+            claims.setdefault(file.path, []).append(file)
     changes = []
     for path, files in claims.items():
         if path.endswith(".pyc") or not any(file.owner in owners for file in files):
@@ -78,7 +94,7 @@ def changed_files(inventory: Inventory, owners: set[str], since: float) -> list[
             found = os.lstat(path)
             # Packages sometimes share a file, and then any one's version of it will do.
             if not any(file.size in (None, found.st_size) for file in files) or (
-                found.st_mtime > since
+                max(found.st_mtime, 0 if trust_dates else found.st_ctime) > since
                 and all(file.sha256 for file in files)
                 and sha256_of(path) not in {file.sha256 for file in files}
             ):

@@ -7,11 +7,13 @@ import os
 import re
 import sys
 from pathlib import Path
+from typing import Any
 
 from provisioner.errors import InputError
 from provisioner.network.settings import condarc_options
 from provisioner.prefix.layout import Prefix
-from provisioner.system.files import absolute, write_atomically
+from provisioner.system.destinations import write_destination
+from provisioner.system.files import absolute
 
 _NAME = re.compile(r"\w[\w.+-]{0,99}")
 
@@ -66,16 +68,19 @@ def _jupyter_data() -> Path:
     return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share", "jupyter")
 
 
+def _kernel_of(python: str, name: str) -> dict[str, Any]:
+    """Empty unless there is such a kernel, and it runs that Python."""
+    with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
+        found = dict(json.loads((_jupyter_data() / "kernels" / name / "kernel.json").read_bytes()))
+        return found if found["argv"][0] == python else {}
+    return {}
+
+
 def register_kernel(prefix: Prefix, description: str) -> str:
     """The kernel's name. Another environment's kernel is never replaced."""
     python = str(prefix.interpreter)
     name = re.sub(r"[^a-z0-9._-]+", "-", prefix.path.name.lower()).strip("-.") or "envforge"
-    owner = None
-    with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
-        owner = json.loads((_jupyter_data() / "kernels" / name / "kernel.json").read_bytes())[
-            "argv"
-        ][0]
-    is_taken = (_jupyter_data() / "kernels" / name).exists() and owner != python
+    is_taken = (_jupyter_data() / "kernels" / name).exists() and not _kernel_of(python, name)
     if is_taken or name == "python3":  # Jupyter's own kernel goes by that
         name += "-" + hashlib.sha256(os.fsencode(prefix)).hexdigest()[:6]
     specification = {
@@ -85,7 +90,9 @@ def register_kernel(prefix: Prefix, description: str) -> str:
         # So that !pip in a cell means this environment's.
         "env": {"PATH": os.pathsep.join([*map(str, prefix.program_folders), "${PATH}"])},
     }
-    write_atomically(
+    # What the user has added to this environment's kernel stays.
+    specification |= {**_kernel_of(python, name), "display_name": specification["display_name"]}
+    write_destination(
         _jupyter_data() / "kernels" / name / "kernel.json", json.dumps(specification, indent=1)
     )
     return name

@@ -2,19 +2,26 @@
 
 import contextlib
 import hashlib
-import itertools
 import json
 import os
 import shlex
 import shutil
-from collections.abc import Iterator
+import stat
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from provisioner.errors import InputError
-from provisioner.prefix import state
+from provisioner.prefix import ledger, leftovers, state
 from provisioner.prefix.layout import Prefix
 from provisioner.prefix.state import State
-from provisioner.system.files import write_atomically
+from provisioner.progress import Progress
+from provisioner.system.files import (
+    copy_owner,
+    free_path,
+    is_draft,
+    remove_empty_folders,
+    write_atomically,
+)
 
 FORMAT = 1
 
@@ -25,8 +32,7 @@ def _sibling(prefix: Path, kind: str) -> Path:
 
 
 def free_backup_path(prefix: Path) -> Path:
-    names = (f"{prefix.name}.backup{f'-{n}' if n > 1 else ''}" for n in itertools.count(1))
-    return next(path for path in map(prefix.with_name, names) if not os.path.lexists(path))
+    return free_path(prefix.with_name(f"{prefix.name}.backup"))
 
 
 def require_environment(prefix: Prefix) -> None:
@@ -54,7 +60,42 @@ def _begin(prefix: Path, backup: Path) -> None:
         os.fsync(file.fileno())
 
 
-def recover(prefix: Path) -> bool:
+def _clear_away(folder: Path, prefix: Path) -> tuple[Path | None, tuple[str, ...]]:
+    """Removes an unfinished build. Returns where the rest is kept, and which of it is foreign."""
+    left = leftovers.clear(folder)
+    kept = free_path(prefix.with_name(f"{prefix.name}.kept")) if left else None
+    if kept:
+        folder.rename(kept)
+    ((kept or folder) / state.BUILDING).unlink()
+    return kept, left.foreign
+
+
+def _hand_back(kept: Path, paths: Sequence[str], prefix: Path, progress: Progress) -> None:
+    """Puts what was saved into the discarded environment where its author will look for it."""
+    for path in paths:
+        if "/site-packages/" not in path and not is_draft(os.path.basename(path)):
+            leftovers.move_if_free(kept / path, prefix / path)
+    remove_empty_folders(kept)
+    if os.listdir(kept):
+        progress.say(f"Files of the discarded environment that may be yours are in {kept}")
+    else:
+        kept.rmdir()
+
+
+def _roll_back(prefix: Path, backup: Path, progress: Progress) -> None:
+    kept: Path | None = None
+    if (prefix / state.BUILDING).exists():
+        has_ledger = ledger.read(prefix / state.BUILDING) is not None
+        kept, foreign = _clear_away(prefix, prefix)
+        foreign = foreign if has_ledger else ()  # without one they may be a package's
+    if prefix.exists():
+        prefix.rmdir()
+    backup.rename(prefix)
+    if kept:
+        _hand_back(kept, foreign, prefix, progress)
+
+
+def recover(prefix: Path, progress: Progress) -> bool:
     """Finishes what a stopped replacement left, and says whether there was one."""
     journal = _sibling(prefix, "journal")
     if not journal.exists():
@@ -64,40 +105,68 @@ def recover(prefix: Path) -> bool:
         message = f"A newer envforge was replacing {prefix}."
         raise InputError("environment-too-new", message, ["upgrade envforge"])
     backup = prefix.with_name(record["backup"])
-    found = state.state_of(prefix)
     # A complete one passed its trial and may have been used since, so it stays.
-    is_unfinished_build = found is State.INTERRUPTED or (prefix / state.BUILDING).exists()
-    if backup.exists() and (found is State.EMPTY or is_unfinished_build):
-        if found is State.FOREIGN:  # someone has put files into the half-built one
-            prefix.rename(free_backup_path(prefix))
-        state.clear_unfinished(prefix)
-        if prefix.exists():
-            prefix.rmdir()
-        backup.rename(prefix)
-    shutil.rmtree(_sibling(prefix, "rejected"), ignore_errors=True)
+    if backup.exists() and (
+        (prefix / state.BUILDING).exists() or state.state_of(prefix) is State.EMPTY
+    ):
+        _roll_back(prefix, backup, progress)
+    rejected = _sibling(prefix, "rejected")  # release 0.1.0 put one there that failed its check
+    if rejected.is_dir():
+        state.mark_unfinished(rejected)
+        if kept := _clear_away(rejected, prefix)[0]:
+            _hand_back(kept, (), prefix, progress)
+        else:
+            rejected.rmdir()
     journal.unlink()
     return True
 
 
+def _make_like(model: Path, prefix: Path) -> None:
+    """Done first, so that a set-group-id bit or a default ACL reaches every file."""
+    prefix.mkdir()
+    copy_owner(model.stat(), prefix)
+    with contextlib.suppress(OSError):  # some filesystems have no modes
+        shutil.copystat(model, prefix)
+        prefix.chmod(stat.S_IMODE(model.stat().st_mode) | stat.S_IRWXU)
+
+
+def _finish_like(model: Path, prefix: Path, progress: Progress) -> None:
+    wanted = model.stat()
+    with contextlib.suppress(OSError):
+        prefix.chmod(stat.S_IMODE(wanted.st_mode))
+    if (prefix.stat().st_uid, prefix.stat().st_gid) != (wanted.st_uid, wanted.st_gid):
+        progress.say(f"Only root could give {prefix} the owner and group that {model} has.")
+    elif (prefix / state.COMPLETE).stat().st_uid != wanted.st_uid:
+        # Root rebuilt it for someone, who must still be able to install into it.
+        for folder, folders, files in os.walk(prefix):
+            for path in (Path(folder, name) for name in (*folders, *files)):
+                if path.is_dir() or path.lstat().st_nlink == 1:  # the rest is the cache's too
+                    copy_owner(wanted, path)
+
+
 @contextlib.contextmanager
-def moved_aside(prefix: Path, backup: Path) -> Iterator[None]:
-    """The body builds at `prefix`. If it raises, the old environment is put back."""
+def moved_aside(prefix: Path, progress: Progress) -> Iterator[Path]:
+    """Yields the backup. The body builds at `prefix`; if it raises, the backup is put back."""
+    backup = free_backup_path(prefix)
     _begin(prefix, backup)
     try:
         prefix.rename(backup)
-        yield
-    except BaseException:
-        if backup.exists() and state.state_of(prefix) is State.COMPLETE:
-            prefix.rename(_sibling(prefix, "rejected"))
-        raise
+        try:
+            _make_like(backup, prefix)
+            yield backup
+        except BaseException:
+            if state.state_of(prefix) is State.COMPLETE:
+                state.mark_unfinished(prefix)
+            raise
+        _finish_like(backup, prefix, progress)
     finally:
-        recover(prefix)
+        recover(prefix, progress)
 
 
-def restore(prefix: Path) -> Path:
+def restore(prefix: Path, progress: Progress) -> Path:
     """Puts the backup back. The environment that it displaces is kept, at the returned path."""
     name = state.read_record(prefix).get("backup")
-    if not name or not prefix.with_name(name).is_dir():
+    if not name or not Prefix(prefix.with_name(name)).is_environment:
         where = f" Its backup {prefix.with_name(name)} is gone." if name else ""
         message = f"There is no rebuild of {prefix} to undo.{where}"
         raise InputError("no-backup", message, ["--undo follows a rebuild of the same path"])
@@ -106,5 +175,5 @@ def restore(prefix: Path) -> Path:
     try:
         prefix.rename(displaced)
     finally:
-        recover(prefix)
+        recover(prefix, progress)
     return displaced

@@ -4,23 +4,23 @@ import enum
 import hashlib
 import json
 import os
-import shutil
-import threading
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from provisioner.errors import InputError
 from provisioner.lockfile.lock_file import FILE_NAME
-from provisioner.system.files import write_atomically
+from provisioner.prefix import ledger
+from provisioner.system.files import is_draft, write_atomically
 
 FORMAT = 1
-BUILDING = ".envforge-building"
+BUILDING = ".envforge-building"  # the ledger, until the build is complete
+WRITTEN = ".envforge-files"  # and from then on
+KEPT = "envforge-kept"  # for files that were in a build's way
 COMPLETE = ".envforge.json"
-# Written by rattler or by envforge itself, whatever the packages hold.
-_ALWAYS_OURS = {
+# What a half-built environment may hold, whatever its packages are.
+_USUAL = {
     *("bin", "lib", "Lib", "Scripts", "share", "conda-meta", "CACHEDIR.TAG", ".trash"),
-    *(FILE_NAME, "environment.yml", "pip.conf", "pip.ini", COMPLETE),
+    *(FILE_NAME, "environment.yml", "pip.conf", "pip.ini", COMPLETE, KEPT),
 }
 
 
@@ -31,6 +31,12 @@ class State(enum.Enum):
     FOREIGN = enum.auto()
 
 
+def _claimed_names(marker: Path) -> set[str]:
+    if written := ledger.read(marker):
+        return written.top_level
+    return set(marker.read_text(encoding="utf-8", errors="replace").splitlines())
+
+
 def state_of(prefix: Path) -> State:
     if not os.path.lexists(prefix):
         return State.EMPTY
@@ -38,9 +44,8 @@ def state_of(prefix: Path) -> State:
         return State.FOREIGN
     names = set(os.listdir(prefix))
     if BUILDING in names:
-        claimed = (prefix / BUILDING).read_text(encoding="utf-8", errors="replace").splitlines()
-        others = names - {BUILDING, *claimed, *_ALWAYS_OURS}
-        drafts = all(name.startswith(".") and name.endswith(".tmp") for name in others)
+        others = names - {BUILDING, *_claimed_names(prefix / BUILDING), *_USUAL}
+        drafts = all(map(is_draft, others))
         return State.INTERRUPTED if drafts else State.FOREIGN
     if COMPLETE in names:
         return State.COMPLETE
@@ -64,16 +69,12 @@ def write_record(prefix: Path, **fields: object) -> None:
     write_atomically(prefix / COMPLETE, json.dumps(record, indent=1) + "\n")
 
 
-def clear_unfinished(prefix: Path) -> None:
-    """The marker goes last, so that being killed here leaves the folder recognisable."""
-    if state_of(prefix) is not State.INTERRUPTED:
-        return
-    for path in prefix.iterdir():
-        if path.is_dir() and not path.is_symlink():
-            shutil.rmtree(path)
-        elif path.name != BUILDING:
-            path.unlink()
-    (prefix / BUILDING).unlink()
+def mark_unfinished(prefix: Path) -> None:
+    """Takes back the completion of a build."""
+    try:
+        (prefix / WRITTEN).rename(prefix / BUILDING)
+    except FileNotFoundError:
+        (prefix / BUILDING).touch()
 
 
 def fingerprint(prefix: Path, circumstances: str) -> str:
@@ -91,26 +92,3 @@ def fingerprint(prefix: Path, circumstances: str) -> str:
             facts = f"{entry.path} {found.st_size} {found.st_mtime_ns} {found.st_mode}\n"
             digest.update(os.fsencode(facts))
     return digest.hexdigest()
-
-
-class Construction:
-    """Marks a prefix as unfinished, and lists the names in it that are ours to delete."""
-
-    def __init__(self, prefix: Path) -> None:
-        self._prefix = prefix
-        self._claimed = set(_ALWAYS_OURS)
-        self._guard = threading.Lock()
-        clear_unfinished(prefix)
-        prefix.mkdir(parents=True, exist_ok=True)
-        (prefix / BUILDING).touch()
-
-    def claim(self, names: Iterable[str]) -> None:
-        with self._guard:
-            if new := set(names) - self._claimed:
-                with (self._prefix / BUILDING).open("a", encoding="utf-8") as marker:
-                    marker.write("".join(f"{name}\n" for name in new))
-                self._claimed |= new
-
-    def complete(self, **fields: object) -> None:
-        write_record(self._prefix, path=str(self._prefix), **fields)
-        (self._prefix / BUILDING).unlink()

@@ -159,7 +159,7 @@ class Inspection:
         prefix = Prefix(Path(tempfile.mkdtemp(dir=self._store.scratch), "python"))
         conda = [each for each in lock.conda if each.layer is not Layer.CUDA]
         pypi = [each for each in lock.pypi if each.layer is not Layer.CUDA]
-        Installation(self._store, prefix, lock.plan.python, conda, pypi).run(SILENT, lambda _: None)
+        Installation(self._store, prefix, lock.plan.python, conda, pypi).run(SILENT)
         return prefix.interpreter
 
 

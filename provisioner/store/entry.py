@@ -1,6 +1,6 @@
 """An unpacked package, with a record that shows whether any of its files has changed since.
 
-Environments share files with the cache through hard links, so editing one edits the other.
+Where environments share files with the cache through hard links, editing one edits the other.
 """
 
 import json
@@ -31,10 +31,6 @@ class Entry:
     @property
     def size(self) -> int:
         return sum(file[1] for file in self.files)
-
-    @property
-    def top_level(self) -> set[str]:
-        return {name.partition("/")[0] for name in (*(f[0] for f in self.files), *self.symlinks)}
 
     def note_linked(self) -> None:
         """Linking moves each file's change time; any later movement is someone else's doing."""

@@ -5,6 +5,7 @@ import hashlib
 import os
 import threading
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from pathlib import Path
 
 from packaging.version import Version
@@ -20,7 +21,7 @@ from provisioner.store.entry import Entry, open_if_intact
 from provisioner.store.first_cache import whole_wheel
 from provisioner.store.programs import pinned_programs
 from provisioner.system import mutexes, processes
-from provisioner.system.files import sha256_of, write_atomically
+from provisioner.system.files import access_of, sha256_of, write_atomically
 from provisioner.system.machine import host_platform, usable_cores
 from provisioner.system.tasks import Tasks
 
@@ -49,8 +50,19 @@ class Store:
         self.cores = threading.Semaphore(usable_cores())
         self._connections = threading.Semaphore(_PARALLEL_DOWNLOADS)
 
+    @cached_property
+    def new_file(self) -> os.stat_result:
+        """What a file that this process unpacks is like."""
+        (self.scratch / "new-file").touch()
+        return (self.scratch / "new-file").stat()
+
+    def _for_this_umask(self, key: str) -> str:
+        """Hard links share their mode and group, so each kind of access has its own entry."""
+        mode, group = access_of(self.new_file)
+        return f"{key}-{mode:o}" if group is None else f"{key}-{mode:o}-{group}"
+
     def find(self, key: str, *, rehash: bool = False) -> Entry | None:
-        return open_if_intact(self.cache.store / key, rehash=rehash)
+        return open_if_intact(self.cache.store / self._for_this_umask(key), rehash=rehash)
 
     def has_archive(self, package: Package) -> bool:
         return self.cache.has_archive(package)
@@ -135,7 +147,9 @@ class Store:
     def add_conda(self, key: str, archive: Path, lbzip2: Path | None = None) -> Entry:
         stop = self.repositories.stop
         return self.cache.fill(
-            key, self.scratch, lambda tree: conda_archive.unpack(archive, tree, stop, lbzip2)
+            self._for_this_umask(key),
+            self.scratch,
+            lambda tree: conda_archive.unpack(archive, tree, stop, lbzip2),
         )
 
     def add_wheel(self, key: str, wheel: Path, python: Version, prefix: Prefix) -> Entry:
@@ -144,5 +158,7 @@ class Store:
 
         stop = self.repositories.stop
         return self.cache.fill(
-            key, self.scratch, lambda tree: wheel_archive.unpack(wheel, tree, python, prefix, stop)
+            self._for_this_umask(key),
+            self.scratch,
+            lambda tree: wheel_archive.unpack(wheel, tree, python, prefix, stop),
         )

@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import itertools
 import os
 import shutil
 import sys
@@ -23,6 +24,11 @@ def write_atomically(path: Path, content: str | bytes) -> None:
     finally:
         if os.path.lexists(draft):
             draft.unlink()
+
+
+def is_draft(name: str) -> bool:
+    """Whether it looks like what a kill leaves of `write_atomically`."""
+    return name.startswith(".") and name.endswith(".tmp")
 
 
 def files_under(folder: Path, inside: str = "") -> Iterator[str]:
@@ -49,6 +55,18 @@ def remove_empty_folders(folder: Path) -> None:
         for name in names:
             with contextlib.suppress(OSError):
                 os.rmdir(os.path.join(parent, name))
+
+
+def free_path(wanted: Path) -> Path:
+    """That path, or failing that the first free one of NAME-2, NAME-3 and so on."""
+    numbered = (wanted.with_name(f"{wanted.name}-{number}") for number in itertools.count(2))
+    return next(each for each in itertools.chain([wanted], numbered) if not os.path.lexists(each))
+
+
+def access_of(found: os.stat_result) -> tuple[int, int | None]:
+    """A file's permissions, and its group where that makes a difference."""
+    mode = found.st_mode & 0o777
+    return mode, found.st_gid if mode >> 3 & 7 != mode & 7 else None
 
 
 def copy_owner(model: os.stat_result, path: Path) -> None:

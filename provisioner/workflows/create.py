@@ -60,7 +60,7 @@ def create(
 ) -> Creation:
     prefix, progress = _prefix_for(recipe, destination), session.progress
     with mutexes.exclusive_use(prefix.path, progress):
-        replacement.recover(prefix.path)
+        replacement.recover(prefix.path, progress)
         lock = _already_there(prefix, recipe)
         was_built = lock is None
         if lock is None:

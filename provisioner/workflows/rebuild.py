@@ -15,6 +15,7 @@ from provisioner.prefix.layout import Prefix
 from provisioner.progress import Progress
 from provisioner.projects.installation import install_projects
 from provisioner.rebuild import unindexed
+from provisioner.rebuild.project_folder import refuse_project
 from provisioner.rebuild.proposal import Proposal, propose, refuse_protected
 from provisioner.store.store import Store
 from provisioner.system import mutexes
@@ -50,6 +51,7 @@ def rebuild(
     with _whole_and_exclusive(prefix, progress), session.open_store() as store:
         environment = environment_at(prefix, matrix)
         refuse_protected(prefix, store.cache.root)
+        refuse_project(environment.inventory)
         query = parse_selection(matrix, selection)
         first = propose(environment, query, store, progress)
         diagnosis = examine(environment, matrix)
@@ -73,13 +75,13 @@ def rebuild(
 def undo(prefix: Prefix, progress: Progress) -> Path:
     """Puts the backup back, and returns where the rebuilt environment is now."""
     with _whole_and_exclusive(prefix, progress):
-        return replacement.restore(prefix.path)
+        return replacement.restore(prefix.path, progress)
 
 
 @contextlib.contextmanager
 def _whole_and_exclusive(prefix: Prefix, progress: Progress) -> Iterator[None]:
     with mutexes.exclusive_use(prefix.path, progress):
-        if replacement.recover(prefix.path):
+        if replacement.recover(prefix.path, progress):
             progress.say(
                 f"An earlier rebuild of {prefix} was stopped; the environment is whole again."
             )
@@ -111,12 +113,11 @@ def _carry_out(proposal: Proposal, store: Store, progress: Progress) -> tuple[Re
         return report
 
     path = inventory.prefix.path
-    backup = replacement.free_backup_path(path)
     try:
         with tempfile.TemporaryDirectory(dir=store.scratch) as folder:
             build_and_verify(Prefix(Path(folder, "trial")), path, is_trial=True)
         progress.say("The trial passed. Replacing the environment.")
-        with replacement.moved_aside(path, backup):
+        with replacement.moved_aside(path, progress) as backup:
             return build_and_verify(inventory.prefix, backup, is_trial=False), backup
     except _RejectedError as rejection:
         return rejection.report, None

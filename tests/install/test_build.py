@@ -31,7 +31,7 @@ del sys.argv[1:4]
 main()
 """
 PHASES = {
-    "marking the folder": ("prefix.state:Construction", "__init__"),
+    "marking the folder": ("prefix.construction:Construction", "__init__"),
     "unpacking": ("store.conda_archive", "unpack"),
     "recording an entry": ("store.cache", "write_record"),
     "linking conda packages": ("install.links", "link_conda"),
@@ -158,11 +158,15 @@ def test_a_cache_on_another_filesystem(envforge, stack, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "folder", ["two words", "données-模型", "a#b%20c&d;(e)[f]*", "-rf", "x" * 150], ids=range(5)
+    "folder", ["two words", "données-模型", "a#b%20c&d(e)[f]*", "-rf", "x" * 150], ids=range(5)
 )
 def test_odd_paths(envforge, stack, monkeypatch, folder):
     monkeypatch.setenv("ENVFORGE_CACHE_DIR", f"{folder}/cache")
-    assert envforge(*stack.create(f"./{folder}/env")).exit_code == 0
+    result = envforge(*stack.create(f"./{folder}/env"))
+    assert (result.exit_code, "python3-config" in result.stderr) == (
+        0,
+        " " in folder or "&" in folder,
+    )
     stack.assert_whole(f"{folder}/env")
     script = '. "$1/bin/activate"; tf'
     prefix = Path(folder, "env").resolve()
@@ -174,9 +178,9 @@ def test_linking_cuda_leaves_the_python_in_place_that_wheels_are_using(
 ):
     link, seen = links.link_conda, []
 
-    def link_and_look(prefix, *arguments):
-        link(prefix, *arguments)
-        seen.append(prefix.interpreter.lstat().st_ctime_ns)
+    def link_and_look(target, *arguments):
+        link(target, *arguments)
+        seen.append(target.prefix.interpreter.lstat().st_ctime_ns)
 
     monkeypatch.setattr(links, "link_conda", link_and_look)
     assert envforge(*stack.create()).exit_code == 0

@@ -26,6 +26,15 @@ def test_an_unusable_name_is_bad_input(envforge, stack, name):
     assert result.error == (2, "bad-name")
 
 
+def test_what_the_user_added_to_a_kernel_stays(envforge, stack, home):
+    stack.add_wheel("ipykernel", "6.0", layer="user")
+    envforge(*stack.create(), "--kernel")
+    file = home / ".local/share/jupyter/kernels/env/kernel.json"
+    file.write_text(json.dumps({**json.loads(file.read_text()), "env": {"DATA": "/data"}}))
+    assert envforge(*stack.create(), "--kernel").json["kernel"] == "env"
+    assert json.loads(file.read_text())["env"] == {"DATA": "/data"}
+
+
 def test_a_kernel_never_replaces_another_environment_s(envforge, stack, home):
     assert envforge(*stack.create(), "--kernel").error == (2, "bad-usage")
     stack.add_wheel("ipykernel", "6.0", layer="user")

@@ -56,6 +56,32 @@ def test_its_backup_is_put_back(envforge):
     assert json.loads(Path(displaced, ".envforge.json").read_text())["format"] == 1
 
 
+def test_a_half_built_one_is_built_afresh_without_loss(envforge, stack):
+    unpack("stopped-rebuild-format-1.tar.gz")
+    next(Path().glob(".envforge-*.journal")).unlink()
+    Path("env/bin/mine.sh").write_text("mine")
+    edited = "lib/python3.11/site-packages/six/__init__.py"
+    Path("env", edited).write_text("mine")
+    assert envforge(*stack.create()).exit_code == 0
+    stack.assert_whole("env")
+    assert Path("env/bin/mine.sh").read_text() == "mine"
+    assert Path("env/envforge-kept/files", edited).read_text() == "mine"
+    assert not list(Path("env/lib").rglob("six*"))
+    assert not list(Path("env").rglob("numpy/__init__.py"))  # its package's record has its hash
+
+
+@pytest.mark.parametrize("moment", ["building", "rejecting"])
+def test_what_was_saved_into_a_killed_rebuild_is_kept(envforge, mirror, moment):
+    unpack("stopped-rebuild-format-1.tar.gz")
+    Path("env/bin/mine.sh").write_text("mine")
+    backup = contents("env.backup")
+    if moment == "rejecting":
+        Path("env/.envforge-building").unlink()
+        Path("env").rename(next(Path().glob(".envforge-*.journal")).with_suffix(".rejected"))
+    assert "env.kept" in envforge("rebuild", "env", "--dry-run").stderr
+    assert (Path("env.kept/bin/mine.sh").read_text(), contents("env")) == ("mine", backup)
+
+
 def test_a_rebuild_that_was_killed_is_rolled_back(envforge, mirror):
     unpack("stopped-rebuild-format-1.tar.gz")
     backup = contents("env.backup")

@@ -77,17 +77,9 @@ def test_another_or_a_moved_environment_is_refused(envforge, stack):
     assert "moved" in envforge(*stack.create("moved")).json["error"]["message"]
 
 
-def test_an_interrupted_build_starts_clean(envforge, stack):
-    Path("env/lib").mkdir(parents=True)
-    Path("env/lib/half-written").touch()
-    Path("env/.envforge-building").touch()
-    assert envforge("verify", "env", "--json").error == (2, "build-unfinished")
-    assert envforge(*stack.create()).exit_code == 0
-    stack.assert_whole("env")
-    assert not Path("env/lib/half-written").exists()
-
-
-@pytest.mark.parametrize("path", ["tiny.lock/env", "a'b", "a$(id)", "a\nb", "a:b", "x" * 250])
+@pytest.mark.parametrize(
+    "path", ["tiny.lock/env", "a'b", "a$(id)", "a\nb", "a:b", "a;b", "a|b", "a>b", "x" * 250]
+)
 def test_an_unusable_path_is_bad_input(envforge, stack, path):
     assert envforge(*stack.create(path)).error == (2, "path-unusable")
 

@@ -4,6 +4,7 @@
 import errno
 import json
 import os
+import shlex
 import shutil
 import sys
 from pathlib import Path
@@ -214,6 +215,64 @@ def test_a_failed_check_leaves_the_old_one_in_place(envforge, wreck, monkeypatch
     result = envforge(*REBUILD)
     assert (result.exit_code, result.json["backup"], contents("env")) == (1, None, before)
     assert sorted(os.listdir()) == ["cache", "env", "home", "tiny.lock"]
+
+
+def test_what_is_saved_during_a_last_check_that_fails_is_kept(envforge, stack, monkeypatch):
+    def save_and_fail(prefix):
+        if prefix.name != "env":
+            return "passed"
+        for name in ("results.csv", "bin/mine.sh", "environment.yml"):
+            (prefix / name).write_text("mine")
+        return "failed"
+
+    envforge(*stack.create())
+    stand_in_probe(monkeypatch, save_and_fail)
+    result = envforge(*REBUILD)
+    assert (result.exit_code, os.listdir("env.kept")) == (1, ["environment.yml"])
+    for name in ("env/results.csv", "env/bin/mine.sh", "env.kept/environment.yml"):
+        assert Path(name).read_text() == "mine"
+    assert "env.kept" in result.stderr
+    stack.assert_whole("env")
+
+
+def test_a_folder_that_takes_the_backup_s_name_meanwhile_is_left(envforge, stack, monkeypatch):
+    def take_the_name(_):
+        Path("env.backup/mine").mkdir(parents=True, exist_ok=True)
+        return "passed"
+
+    envforge(*stack.create())
+    before = contents("env")
+    stand_in_probe(monkeypatch, take_the_name)
+    assert contents(envforge(*REBUILD).json["backup"]) == before
+    assert os.listdir("env.backup") == ["mine"]
+
+
+def test_the_folder_keeps_its_owner_group_and_mode(envforge, stack, monkeypatch):
+    envforge(*stack.create())
+    stand_in_probe(monkeypatch, lambda _: "passed")
+    if os.geteuid() == 0:
+        os.chown("env", 1234, 4321)
+    os.chmod("env", 0o2750)
+    was = os.stat("env")
+    assert envforge(*REBUILD).exit_code == 0
+    now = os.stat("env")
+    assert (now.st_uid, now.st_gid, now.st_mode) == (was.st_uid, was.st_gid, was.st_mode)
+    assert os.stat(Path("env", SITE)).st_uid == was.st_uid
+
+
+@pytest.mark.parametrize("code", [".git/HEAD", "src/model/train.py"])
+def test_a_project_in_its_own_virtualenv_stays_in_place(envforge, wreck, monkeypatch, code):
+    Path("env", code).parent.mkdir(parents=True)
+    Path("env", code).write_text("mine")
+    monkeypatch.chdir("env")
+    before = contents(".")
+    refused = envforge("rebuild", ".", "--yes", "--json")
+    assert refused.error == (2, "protected-environment")
+    copy, _, rest = refused.json["error"]["hints"][0].partition(": ")[2].partition(" && envforge ")
+    assert execute("sh", "-c", copy).exit_code == 0
+    assert envforge(*shlex.split(rest)).exit_code == 0
+    assert execute(".venv/bin/python", "-c", "import bars, tensorflow").exit_code == 0
+    assert before.items() <= contents(".").items()
 
 
 def test_a_full_disk_leaves_the_old_one_in_place(envforge, wreck, monkeypatch):

@@ -1,0 +1,96 @@
+"""How an environment gets its files from the cache."""
+
+import contextlib
+import enum
+import errno
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+from provisioner.errors import InputError
+from provisioner.system import reflinks
+from provisioner.system.files import access_of
+
+_VARIABLE = "ENVFORGE_LINK_MODE"
+_CANNOT_LINK = (errno.EXDEV, errno.EPERM, errno.EMLINK, errno.ENOTSUP, errno.EINVAL, errno.ENOSYS)
+
+
+class Sharing(enum.StrEnum):
+    REFLINK = enum.auto()
+    HARD_LINK = enum.auto()  # the only one by which a change reaches other environments
+    COPY = enum.auto()
+
+
+def may_hard_link() -> bool:
+    mode = os.environ.get(_VARIABLE) or "auto"
+    if mode not in ("auto", "copy"):
+        message = f"{_VARIABLE} is {mode!r}."
+        raise InputError("bad-configuration", message, ["set it to auto or copy"])
+    return mode == "auto"
+
+
+def _can_reflink(source_folder: Path, target_folder: Path) -> bool:
+    with (
+        contextlib.suppress(OSError),
+        tempfile.TemporaryFile(dir=source_folder, buffering=0) as source,
+        tempfile.TemporaryFile(dir=target_folder) as target,
+    ):
+        source.write(b"x")
+        return _clone(source.fileno(), target.fileno())
+    return False
+
+
+def choose(
+    scratch: Path, cached: os.stat_result, prefix: Path, wanted: os.stat_result, may_hard_link: bool
+) -> Sharing:
+    """`cached` and `wanted` describe a new file in the cache's scratch folder and in the prefix."""
+    if _can_reflink(scratch, prefix):
+        return Sharing.REFLINK
+    # A hard link would bring the cache's group and mode with it.
+    is_alike = (cached.st_dev, access_of(cached)) == (wanted.st_dev, access_of(wanted))
+    return Sharing.HARD_LINK if may_hard_link and is_alike else Sharing.COPY
+
+
+def place(source: str, target: str, sharing: Sharing, mode: int) -> None:
+    """`mode` is for a copy."""
+    try:
+        if sharing is not Sharing.HARD_LINK or not _link(source, target):
+            _copy(source, target, sharing, mode)
+    except FileExistsError:
+        os.unlink(target)  # as with pip, the later of two packages that share a file wins
+        place(source, target, sharing, mode)
+
+
+def _link(source: str, target: str) -> bool:
+    try:
+        os.link(source, target)
+    except OSError as error:
+        if error.errno not in _CANNOT_LINK:
+            raise
+        return False
+    return True
+
+
+def _copy(source: str, target: str, sharing: Sharing, mode: int) -> None:
+    def create(name: str, flags: int) -> int:
+        return os.open(name, flags, mode)
+
+    with open(source, "rb", 0) as original, open(target, "xb", 0, opener=create) as copy:
+        try:
+            if not (sharing is Sharing.REFLINK and _clone(original.fileno(), copy.fileno())):
+                shutil.copyfile(source, target)
+            found = os.fstat(original.fileno())
+            os.utime(target, ns=(found.st_atime_ns, found.st_mtime_ns))  # bytecode depends on it
+        except BaseException:
+            with contextlib.suppress(OSError):
+                os.unlink(target)  # no record describes half a file
+            raise
+
+
+def _clone(source: int, target: int) -> bool:
+    try:
+        reflinks.clone(source, target)
+    except OSError:
+        return False
+    return True

@@ -1,0 +1,98 @@
+"""The record of each file that a build wrote, which is the only licence to delete one.
+
+It is lines of JSON, appended as the build goes, so that a kill loses at most the last.
+"""
+
+import contextlib
+import json
+import os
+import re
+import stat
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from provisioner.errors import InputError
+from provisioner.system.files import sha256_of
+
+FORMAT = 2  # 1 was lines of top-level names, which prove nothing about what lies under them
+DIGEST_LENGTH = 16
+_BYTECODE = re.compile(r"(.*/)?__pycache__/([^/]+?)\.[\w-]+(\.opt-\d)?\.pyc")
+
+
+class Written(NamedTuple):
+    path: str  # inside the prefix, with forward slashes
+    size: int = -1  # and so it stays for a symbolic link
+    modified: int = 0
+    mode: int = 0
+    content: str = ""  # the start of the sha256 if that is known, or a link's target
+
+    @staticmethod
+    def observe(path: str, file: str, found: os.stat_result) -> "Written":
+        if stat.S_ISLNK(found.st_mode):
+            return Written(path, content=os.readlink(file))
+        return Written(path, found.st_size, found.st_mtime_ns, found.st_mode)
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self.files: dict[str, list[Written]] = {}  # packages may share a path
+        self.places: set[str] = set()  # of files that cannot be foreseen; a folder ends with /
+        self.has_hard_links = False
+
+    def add(self, line: dict[str, Any]) -> None:
+        for file in line.get("files", ()):
+            self.files.setdefault(file[0], []).append(file)
+        self.places.update(line.get("places", ()))
+        self.has_hard_links |= line.get("hard_links", False)
+
+    @property
+    def top_level(self) -> set[str]:
+        return {path.partition("/")[0] for path in (*self.files, *self.places)}
+
+    def foresees(self, path: str) -> bool:
+        """Whether the build meant to write there, whatever is there now."""
+        return path in self.files or is_within(path, self.places)
+
+    def proves(self, prefix: Path, path: str) -> bool:
+        if (source := source_of_bytecode(path)) and source in self.files:
+            return True  # Python writes these by itself
+        if path not in self.files:
+            return False
+        file = os.path.join(prefix, path)
+        found = os.lstat(file)
+        if stat.S_ISLNK(found.st_mode):
+            return Written.observe(path, file, found) in self.files[path]
+        return stat.S_ISREG(found.st_mode) and any(
+            each.modified == found.st_mtime_ns
+            or (each.content and sha256_of(file).startswith(each.content))
+            for each in self.files[path]
+            if each.size == found.st_size
+        )
+
+
+def source_of_bytecode(path: str) -> str | None:
+    match = _BYTECODE.fullmatch(path)
+    return f"{match[1] or ''}{match[2]}.py" if match else None
+
+
+def is_within(path: str, places: Iterable[str]) -> bool:
+    return any(path == each or (each.endswith("/") and path.startswith(each)) for each in places)
+
+
+def read(file: Path) -> Ledger | None:
+    """None if it has format 1."""
+    first, *rest = file.read_bytes().split(b"\n")
+    try:
+        version = int(json.loads(first)["format"])
+    except (ValueError, LookupError, TypeError):
+        return None
+    if version > FORMAT:
+        message = f"{file.parent} was made by a newer envforge (format {version})."
+        raise InputError("environment-too-new", message, ["upgrade envforge"])
+    ledger = Ledger()
+    for line in rest:
+        with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError):
+            fields = json.loads(line)  # a kill or a full disk may have cut one short
+            ledger.add({**fields, "files": list(map(Written._make, fields.get("files", ())))})
+    return ledger
