@@ -31,7 +31,8 @@ def _show_nodes(report: Report) -> None:
         for index, name in enumerate(node.gpus):
             output.line(f"  {node.gpu_verdict(index):14}GPU {index}: {name}")
         show_checks([check for check in node.checks if check.status is Status.FAILED])
-    show_checks([check for check in report.checks if check.kind is CheckKind.LAUNCHER])
+    of_no_node = (CheckKind.LAUNCHER, CheckKind.FILES)
+    show_checks([check for check in report.checks if check.kind in of_no_node])
 
 
 def show_report(report: Report, *, brief: bool = False) -> None:

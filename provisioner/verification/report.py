@@ -28,6 +28,7 @@ class CheckKind(enum.StrEnum):
     SETUP = events.SETUP
     IMPORT = events.IMPORT
     LAUNCHER = "launcher"
+    FILES = "files"
     OTHER = events.OTHER
 
 

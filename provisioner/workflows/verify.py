@@ -18,6 +18,7 @@ from provisioner.prefix.layout import Prefix
 from provisioner.prefix.replacement import require_environment
 from provisioner.progress import Progress
 from provisioner.system.processes import keep_log
+from provisioner.verification.integrity import with_file_faults
 from provisioner.verification.launcher import launch, parse_launcher
 from provisioner.verification.probe import ProbeOptions, probe, probe_arguments
 from provisioner.verification.report import Check, CheckKind, Report, Status
@@ -63,7 +64,7 @@ def _driver_faults(report: Report) -> Diagnosis:
 def verify(prefix: Prefix, options: ProbeOptions, progress: Progress) -> Report:
     require_environment(prefix)
     report = probe(prefix, load_matrix(), options, progress)
-    return explain(report, prefix)
+    return explain(with_file_faults(report, prefix), prefix)
 
 
 def verify_on_nodes(
@@ -75,6 +76,7 @@ def verify_on_nodes(
     # The nodes see the environment; failing that, they nearly always see the home folder.
     shared = prefix.path if os.access(prefix, os.W_OK) else Path.home()
     report = launch(words, prefix.interpreter, arguments, shared, options.idle_timeout, progress)
+    report = with_file_faults(report, prefix)
     return explain(report)  # this machine's GPUs and variables say nothing about the nodes'
 
 

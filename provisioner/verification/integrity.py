@@ -1,0 +1,65 @@
+"""Faults in an environment's files, which its TensorFlow may well run in spite of."""
+
+import os
+import shlex
+import stat
+from collections.abc import Iterator
+from dataclasses import replace
+
+from provisioner.prefix import ledger
+from provisioner.prefix.inventory import Inventory, take_inventory
+from provisioner.prefix.layout import Prefix
+from provisioner.prefix.records import changed_files
+from provisioner.prefix.state import WRITTEN
+from provisioner.verification.report import Check, CheckKind, Report, Status
+
+_MOST_NAMED = 3
+_READ_OR_RUN = 0o555
+
+
+def with_file_faults(report: Report, prefix: Prefix) -> Report:
+    inventory = take_inventory(prefix)
+    mend = f"Mend it with: envforge rebuild {shlex.quote(str(prefix))}"
+    faults = {}
+    if inventory.was_moved:
+        faults["Location"] = f"It was made at {inventory.made_at}, where its scripts still point."
+    if changes := [*_changed_contents(inventory), *_changed_modes(prefix)]:
+        more = [f"and {len(changes) - _MOST_NAMED} more"] if len(changes) > _MOST_NAMED else []
+        faults["Files"] = ", ".join([*changes[:_MOST_NAMED], *more]) + "."
+    failed = [
+        Check(name=name, status=Status.FAILED, detail=f"{fault} {mend}", kind=CheckKind.FILES)
+        for name, fault in faults.items()
+    ]
+    return replace(report, checks=[*report.checks, *failed])
+
+
+def _changed_contents(inventory: Inventory) -> list[str]:
+    """By the packages' own records, which follow an upgrade with pip."""
+    if inventory.lock is None:
+        return []
+    owners = {package.name for package in inventory.lock.packages}
+    built_at = inventory.prefix.lock_path.stat().st_mtime
+    return [
+        f"{os.path.relpath(path, inventory.prefix)} {what}"
+        for path, what in changed_files(inventory, owners, built_at, trust_dates=False)
+    ]
+
+
+def _changed_modes(prefix: Prefix) -> Iterator[str]:
+    """Those that another environment may have changed, and that shut someone out or let all in."""
+    written = ledger.read(prefix / WRITTEN) if (prefix / WRITTEN).is_file() else None
+    if written is None or not written.has_hard_links:
+        return
+    for path, versions in written.files.items():
+        try:
+            found = os.lstat(f"{prefix}{os.sep}{path}")
+        except OSError:
+            continue
+        now = (found.st_size, found.st_mtime_ns)
+        # Only a file from the cache has a hash.
+        modes = [each.mode for each in versions if each.content and each[1:3] == now]
+        if modes and all(
+            mode & ~found.st_mode & _READ_OR_RUN or found.st_mode & ~mode & stat.S_IWOTH
+            for mode in modes
+        ):
+            yield f"{path} has mode {found.st_mode & 0o777:o}, not {modes[-1] & 0o777:o}"
