@@ -3,6 +3,7 @@
 import errno
 import re
 from collections.abc import Iterable
+from functools import partial
 
 _HIDDEN = "****"
 # Every repeat here is bounded, or starts only where its run of characters does: lines can be long.
@@ -11,6 +12,7 @@ _URL_START = re.compile(r"(?<=://)|(?:(?<=http:/)|(?<=https:/))(?!/)")  # a Path
 _HOST = re.compile(r"(?:[\w.-]*|\[[\w:.]*\])(?::\d*)?")
 _DOTTED_HOST = re.compile(r"[\w.-]{1,253}\.[A-Za-z]{2,}|\d+\.\d+\.\d+\.\d+")
 _CONDA_TOKEN = re.compile(r"(?<=/t/)[^/?#]+")
+_QUERY = re.compile(r"(?<=\?)[^#]+")
 _CLOSING = "\"'`)]>.,:;"
 
 
@@ -41,20 +43,20 @@ def _hide_logins(word: str) -> str:
     return bare + "".join(addresses)
 
 
-def _hide_query(word: str) -> str:
-    start, _, rest = word.partition("?")
-    query, mark, fragment = rest.partition("#")
-    if not query or ("://" not in start and "=" not in query):
-        return word
-    fields = (field.partition("=") for field in query.split("&"))
+def _hide_query(found: re.Match[str], *, is_url: bool) -> str:
+    if not is_url and "=" not in found[0]:
+        return found[0]
+    fields = (field.partition("=") for field in found[0].split("&"))
     # A base64 token with no name ends in = too.
-    hidden = (f"{name}={_HIDDEN}" if value.strip("=") else _HIDDEN for name, _, value in fields)
-    return f"{start}?{'&'.join(hidden)}{mark}{fragment}"
+    return "&".join(
+        f"{name}={_HIDDEN}" if value.strip("=") else _HIDDEN for name, _, value in fields
+    )
 
 
 def _redact_word(found: re.Match[str]) -> str:
     word = found[0].rstrip(_CLOSING)
-    return _hide_query(_hide_logins(word)) + found[0][len(word) :]
+    hide_query = partial(_hide_query, is_url="://" in word)
+    return _QUERY.sub(hide_query, _hide_logins(word)) + found[0][len(word) :]
 
 
 def redact(text: str) -> str:

@@ -21,6 +21,10 @@ TOKEN = "Zq7" * 30
         ("https://a.invalid/?auth=TOKEN&b=TOKEN: no", "https://a.invalid/?auth=****&b=****: no"),
         ("(https://a.invalid/x?TOKEN==)", "(https://a.invalid/x?****)"),
         ("read https:/a.invalid/t/TOKEN/x.lock", "read https:/a.invalid/t/****/x.lock"),
+        (
+            "https://a.invalid?a=b#c,https://b.invalid?d=TOKEN",
+            "https://a.invalid?a=****#c,https://b.invalid?d=****",
+        ),
         ("with url: /simple/?auth=TOKEN", "with url: /simple/?auth=****"),
         (
             "http://a:TOKEN@a.invalid,http://TOKEN@b.invalid",

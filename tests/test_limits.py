@@ -24,6 +24,7 @@ ALIASES = "a0: &a0 [x]\n" + "".join(
         pytest.param("package: !!timestamp x", "not valid YAML", id="tag"),
         pytest.param(f"package:\n{'#' * (9 << 20)}", "larger than 8 MB", id="conda-lock size"),
         pytest.param(f"format = 1\n{'#' * (5 << 20)}", "larger than 4 MB", id="lock size"),
+        pytest.param("a = [" + "{}," * 200_000 + "]", "more than 150,000", id="tables"),
         pytest.param(
             SAMPLE_LOCK.read_text().replace('"numpy<1.20"', f'"numpy<1{"0" * 5000}"'),
             "no valid runtime.constraints",

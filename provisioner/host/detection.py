@@ -73,7 +73,7 @@ def mark_visible(gpus: list[Device], selection: str | None) -> tuple[Device, ...
         numbered.sort(key=lambda gpu: Version(gpu.compute_capability or "0"), reverse=True)
     chosen = set()
     for entry in map(str.strip, selection.split(",")):
-        if entry.isdecimal():
+        if entry.isdecimal() and len(entry) < 10:
             matches = numbered[int(entry) : int(entry) + 1]
         else:
             prefix = entry.removeprefix("MIG-").partition("/")[0] if "/" in entry else entry

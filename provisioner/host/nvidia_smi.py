@@ -40,10 +40,11 @@ def query() -> Detection | None:
             break
     if done.exit_code == 18 or "version mismatch" in output:
         return Detection(status=DriverStatus.MISMATCH, source=_SOURCE)
+    lines = done.stdout[: csv.field_size_limit()].splitlines()
     rows = [
         dict(zip(fields, map(_cell, row), strict=True))
-        for row in csv.reader(done.stdout.splitlines(), skipinitialspace=True)
-        if len(row) == len(fields) and row[0].isdigit()
+        for row in csv.reader(lines, skipinitialspace=True)
+        if len(row) == len(fields) and _number(row[0].strip()) is not None
     ]
     if not rows:
         empty = done.exit_code in (0, 6) or "No devices were found" in output
@@ -54,7 +55,7 @@ def query() -> Detection | None:
     return Detection(
         status=DriverStatus.WORKING,
         source=_SOURCE,
-        driver_version=_shaped(r"\d+(\.\d+)*", rows[0][optional[0]]),
+        driver_version=_shaped(r"\d{1,9}(\.\d{1,9})*", rows[0][optional[0]]),
         gpus=tuple(_device(row, instances) for row in rows),
     )
 
@@ -65,17 +66,20 @@ def _cell(text: str) -> str:
 
 
 def _shaped(pattern: str, text: str) -> str | None:
-    return text if re.fullmatch(pattern, text) else None
+    return text if re.fullmatch(pattern, text, re.ASCII) else None
+
+
+def _number(text: str) -> int | None:
+    return int(text) if _shaped(r"\d{1,9}", text) else None
 
 
 def _device(row: dict[str, str], instances: dict[str, list[str]]) -> Device:
-    total, used = row["memory.total"], row["memory.used"]
     return Device(
         index=int(row["index"]),
         name=row["name"] or "NVIDIA GPU",
-        compute_capability=_shaped(r"\d+\.\d", row.get("compute_cap", "")),
-        memory_mib=int(total) if total.isdigit() else None,
-        memory_used_mib=int(used) if used.isdigit() else None,
+        compute_capability=_shaped(r"\d{1,9}\.\d", row.get("compute_cap", "")),
+        memory_mib=_number(row["memory.total"]),
+        memory_used_mib=_number(row["memory.used"]),
         uuid=row["uuid"] or None,
         pci_device_id=row["pci.device_id"][2:6].upper() or None,
         mig_uuids=tuple(instances.get(row["index"], ())),

@@ -13,6 +13,7 @@ from provisioner.system.text import decode_text
 FILE_NAME = "envforge.lock"
 SIZE_LIMIT = 4 << 20
 _ANY_LOCK_LIMIT = 8 << 20  # a conda-lock file repeats everything for each platform
+_MOST_MARKS = 150_000
 _SIGNATURE = "# Written by envforge."
 _HEADER = f"{_SIGNATURE} Build it with: envforge create --lock FILE\n"
 _READERS = {1: format_1.from_table, 2: format_2.from_table}
@@ -64,6 +65,9 @@ def loads(text: str, name: str = FILE_NAME) -> Lock:
     if len(text) > SIZE_LIMIT:
         raise _too_large(name, SIZE_LIMIT)
     try:
+        # Each can open a table, which costs a hundred times its text.
+        if sum(map(text.count, "[{.")) > _MOST_MARKS:
+            raise ValueError(f"it has more than {_MOST_MARKS:,} brackets and dots")
         table = tomli.loads(text)
         version = table.pop("format", None)
         if type(version) is not int or version < 1:

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from urllib.parse import quote, unquote_to_bytes, urlsplit
 
-from provisioner.errors import login_length
+from provisioner.errors import login_length, redact
 
 Origin = tuple[str, str | None, int | None]
 
@@ -24,6 +24,8 @@ class Url:
             raise ValueError("it has no scheme or no host")
         if login_length(parts.geturl().partition("://")[2]) != login:
             raise ValueError("its password is not percent-encoded")
+        if "://" in parts.path and redact(parts.path) != parts.path:
+            raise ValueError("it runs on into a second URL")
 
     def __str__(self) -> str:
         parts = urlsplit(self._whole)

@@ -6,12 +6,12 @@ import re
 from dataclasses import dataclass
 from email.parser import HeaderParser
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from packaging.direct_url import DirectUrl, DirectUrlValidationError, DirInfo
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name, is_normalized_name
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 
 from provisioner.compat.requirements import renamed
 from provisioner.errors import InputError
@@ -20,6 +20,7 @@ from provisioner.lockfile.lock import Lock
 from provisioner.prefix import state
 from provisioner.prefix.layout import Prefix
 
+T = TypeVar("T")
 _FOLDER_NAME = re.compile(r"(.+?)(?:-(\d[^-]*))?(?:-py\d.*)?\.(?:dist-info|egg-info|egg)$")
 
 
@@ -84,7 +85,7 @@ class Inventory:
 def _read(path: Path) -> str:
     try:
         with path.open("rb") as file:
-            return file.read(32 << 20).decode(errors="replace")
+            return file.read(32 << 20).decode(errors="replace").replace("\0", "")
     except OSError:
         return ""
 
@@ -92,18 +93,34 @@ def _read(path: Path) -> str:
 def _read_json(path: Path) -> dict[str, Any]:
     try:
         return dict(json.loads(_read(path)))
-    except (ValueError, TypeError):
+    except (ValueError, TypeError, RecursionError):
         return {}
 
 
+def _items(table: object, key: str, kind: type[T]) -> tuple[T, ...]:
+    """A record may hold anything, and the rest of a broken environment must still be read."""
+    found = table.get(key) if isinstance(table, dict) else None
+    return (
+        tuple(each for each in found if isinstance(each, kind)) if isinstance(found, list) else ()
+    )
+
+
+def _is_path(value: object) -> bool:
+    try:
+        return isinstance(value, str) and b"\0" not in os.fsencode(value)
+    except UnicodeError:
+        return False
+
+
 def venv_settings(prefix: Prefix) -> dict[str, str]:
-    return dict(re.findall(r"^([\w-]+) *= *(.*?)\s*$", _read(prefix / "pyvenv.cfg"), re.MULTILINE))
+    found = re.findall(r"(?m)^([\w-]+) *=(.*)", _read(prefix / "pyvenv.cfg"))
+    return {name: value.strip() for name, value in found}
 
 
 def _version(text: str | None) -> Version | None:
     try:
         return Version(text or "")
-    except InvalidVersion:
+    except ValueError:
         return None
 
 
@@ -112,7 +129,10 @@ def _requirements(lines: list[str]) -> tuple[Requirement, ...]:
     for line in lines:
         try:
             requirement = Requirement(line)
-        except InvalidRequirement:  # old metadata allowed more; the name still counts
+        except (
+            InvalidRequirement,
+            RecursionError,
+        ):  # old metadata allowed more; the name still counts
             name = re.match(r"[A-Za-z0-9]([\w.-]*[A-Za-z0-9])?", line, re.ASCII)
             if name is None or "extra" in line:
                 continue
@@ -180,18 +200,18 @@ def _conda_records(prefix: Prefix) -> dict[str, CondaRecord]:
             name=name,
             version=version,
             build=build,
-            depends=tuple(spec.partition(" ")[0] for spec in content.get("depends", ())),
-            files=tuple(content.get("files", ())),
-            paths=tuple(content.get("paths_data", {}).get("paths", ())),
+            depends=tuple(spec.partition(" ")[0] for spec in _items(content, "depends", str)),
+            files=tuple(filter(_is_path, _items(content, "files", str))),
+            paths=_items(content.get("paths_data"), "paths", dict),
         )
     return records
 
 
 def _made_at(prefix: Prefix) -> Path | None:
-    if path := _read_json(prefix / state.COMPLETE).get("path"):
+    if (path := _read_json(prefix / state.COMPLETE).get("path")) and _is_path(path):
         return Path(path)
     assigned = re.findall(
-        r"""^\s*(?:export )?VIRTUAL_ENV=["']?(/[^"'\n]*)""",
+        r"""^[ \t]*(?:export )?VIRTUAL_ENV=["']?(/[^"'\n]*)""",
         _read(prefix.scripts / "activate"),
         re.MULTILINE,
     )

@@ -80,6 +80,8 @@ def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
             # zipfile stops at a member's stated size only with these two.
             if {each.compress_type for each in members} - {ZIP_STORED, ZIP_DEFLATED}:
                 raise ValueError("it was compressed again, and not with deflate")
+            if any(each.header_offset < 0 for each in members):
+                raise ValueError("a part of it is missing")
             room = _MOST_EXPANSION * path.stat().st_size + lock_file.SIZE_LIMIT
             if sum(each.file_size for each in members) > room:
                 raise ValueError(f"it unpacks to more than {_MOST_EXPANSION} times its size")

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from provisioner.errors import InputError
+from provisioner.errors import InputError, shorten
 from provisioner.install import bundle
 from provisioner.progress import Progress
 from provisioner.system import processes
@@ -27,7 +27,9 @@ def parse_launcher(text: str) -> list[str]:
     except ValueError as error:
         raise InputError("bad-launcher", f"The launcher cannot be read: {error}.", [hint]) from None
     if not words or not shutil.which(words[0]):
-        raise InputError("bad-launcher", f"There is no program {''.join(words[:1])!r}.", [hint])
+        raise InputError(
+            "bad-launcher", f"There is no program {shorten(''.join(words[:1]))!r}.", [hint]
+        )
     return words
 
 
@@ -67,12 +69,12 @@ def judge(heard: Transcript, asked: int) -> Report:
         )
     ]
     # What the launcher told the ranks is surer than our reading of its options.
-    sizes = [int(run.size) for run in heard.runs if run.size and run.size.isdecimal()]
+    sizes = [int(run.size) for run in heard.runs if run.size and re.fullmatch(r"\d{1,5}", run.size)]
     expected = max(sizes, default=asked)
     ranks = {node.rank for node in nodes}
     silent_ranks = [str(rank) for rank in range(expected) if str(rank) not in ranks]
     silent_nodes = [name for name in _allocated_nodes(heard) if name not in {n.node for n in nodes}]
-    said = " ".join(heard.other_lines[-3:])[:400]
+    said = shorten(" ".join(heard.other_lines[-3:]), 400)
     silence = Check(name="probe", status=Status.FAILED, detail=f"never answered. {said}".strip())
     for rank in silent_ranks[: max(expected - len(nodes), 0)]:
         name = silent_nodes.pop(0) if silent_nodes else "unknown node"

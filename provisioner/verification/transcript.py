@@ -3,11 +3,13 @@
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
+from provisioner.errors import shorten
 from provisioner.payload.probe import events
 from provisioner.progress import Progress
 from provisioner.system.processes import BadEnding, Line
-from provisioner.verification.report import Check, Report, Status
+from provisioner.verification.report import Check, CheckKind, Report, Status
 
 
 @dataclass
@@ -32,7 +34,7 @@ class Transcript:
     ended_badly: bool = False
 
     def unfinished(self, stage: str) -> Check:
-        last = " ".join(self.other_lines[-3:])[:600] or "It gave no answer."
+        last = shorten(" ".join(self.other_lines[-3:]), 600) or "It gave no answer."
         detail = f"the probe did not finish stage '{stage}': {last}"
         return Check(name="probe", status=Status.FAILED, detail=detail)
 
@@ -42,6 +44,20 @@ class Transcript:
     def single_report(self) -> Report:
         run = self.runs[0] if self.runs else Run()
         return Report(checks=self.checks_of(run), output="\n".join([run.output, *self.other_lines]))
+
+
+def _is_well_formed(event: dict[str, Any]) -> bool:
+    """Other programs write to the same stream, and a rank's fields come from its variables."""
+    return (
+        all(
+            isinstance(event.get(key, ""), str)
+            for key in ("node", "stage", "name", "detail", "text")
+        )
+        and all(isinstance(event.get(key), str | None) for key in ("rank", "size", "nodes"))
+        and isinstance(event.get("gpus", []), list)
+        and event.get("status", Status.FAILED) in list(Status)
+        and event.get("kind", CheckKind.OTHER) in list(CheckKind)
+    )
 
 
 def read(lines: Iterable[Line], progress: Progress) -> Transcript:
@@ -58,6 +74,10 @@ def read(lines: Iterable[Line], progress: Progress) -> Transcript:
             other.extend([line] if line.strip() else [])
             continue
         run = runs.setdefault(str(event.get("sender")), Run())
+        if not _is_well_formed(event):
+            detail = f"its answer was garbled: {shorten(line, 200)}"
+            run.checks.append(Check(name="probe", status=Status.FAILED, detail=detail))
+            continue
         match event:
             case {"event": "hello", "node": node, "rank": rank, "size": size}:
                 run.node, run.rank, run.size = node, rank, size

@@ -176,6 +176,7 @@ def test_mirrors_on_a_shared_disk(envforge, stack, configure):
         {"PIP_INDEX_URL": f"http://me:{PASSWORD}@127.0.0.1:port/simple"},
         {"ENVFORGE_HTTP_TIMEOUT": "soon"},
         {"PIP_INDEX_URL": "~nobody-has-this-name/simple"},
+        {"PIP_INDEX_URL": f"URL/simple,http://me:{PASSWORD}@127.0.0.1/simple"},
         {"PIP_PROXY": f"http://me:{PASSWORD}@127.0.0.1:port"},
         {"HTTP_PROXY": f"http://me:{PASSWORD}@127.0.0.1:port"},
         {".condarc": "mirrored_channels: {conda-forge: 5}"},

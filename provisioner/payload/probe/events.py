@@ -37,7 +37,7 @@ def parse(line):
     """Launchers put their own labels in front of the marker."""
     try:
         event = json.loads(line.partition(MARKER)[2])
-    except ValueError:
+    except (ValueError, RecursionError):
         return None
     return event if isinstance(event, dict) and "event" in event else None
 
