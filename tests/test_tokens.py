@@ -12,6 +12,7 @@ from provisioner.exports.formats import FORMATS
 from tests.conftest import SAMPLE_LOCK, execute
 from tests.packages import PYTHON, TENSORFLOW
 from tests.wrecks import add_package, make_venv
+from tools.fuzz.seeds import PACKAGE_LISTS
 
 PIECE = "zq7xk"  # in lower case, as names and logs are read
 TOKEN = PIECE * 80  # longer than any text that is cut, so a cut leaves a piece
@@ -36,6 +37,25 @@ SETTINGS = {
         "proxy_servers: {https: 'URL'}",
         "channels: [URL: :",
     ),
+}
+LISTS = {
+    "requirements.txt": [
+        *("-iURL", "-i URL", "--index-url=URL", "--extra-index-urlURL", "-fURL", "-r URL", "URL"),
+        *("a @ URL", "-e git+URL#egg=a", "a==URL", "URL/linux-64/a-1-0.conda", "URL::a=1"),
+    ],
+    "environment.yml": [
+        "channels: ['URL']\ndependencies: ['URL::numpy', {pip: ['-iURL']}]",
+        *("dependencies: ['a URL']", "dependencies: ['URL']", "dependencies: []\n'URL': 1"),
+        "dependencies: [URL: :",
+    ],
+    "Pipfile": [
+        "[[source]]\nurl = 'URL'\n[packages]\na = {git = 'URL'}",
+        *("[packages]\na = 'URL'", "[packages]\n'URL' = '*'", "[packages]\n'URL' = {git = ''}"),
+    ],
+    "pyproject.toml": [
+        "[project]\ndependencies = ['a @ URL']\n[dependency-groups]\ndev = ['URL']",
+        "[tool.poetry.dependencies]\na = {version = '1', markers = 'URL'}",
+    ],
 }
 LOGS = [
     "Could not load dynamic library 'libcudnn.so.8' from URL",
@@ -93,6 +113,20 @@ def test_in_a_working_mirror(quietly, lock, stack, monkeypatch, form):
         assert quietly("export", "--lock", stack.path, "--format", kind, "-o", kind).exit_code == 0
     stack.mirror.login = "me:changed"
     assert quietly(*solve, "modern").error == (1, "access-denied")
+
+
+@pytest.mark.parametrize("name", PACKAGE_LISTS)
+def test_in_a_list(quietly, name):
+    Path("given/base.txt").write_text("six\n")
+    usual = [text.replace("<login>", "URL") for text in PACKAGE_LISTS[name]]
+    for text in planted([*usual, *LISTS.get(name, ())]):
+        Path("given", name).write_text(f"{text}\n")
+        quietly("resolve", "--tf", "2.6", "-r", f"given/{name}")
+
+
+def test_an_option_line_in_a_list_stays_out_of_the_lock(quietly):
+    Path("given/list.txt").write_text(f"tensorflow==2.6.5\n-i{URLS[0]}\n")
+    assert quietly("lock", "-r", "given/list.txt").exit_code == 0
 
 
 @pytest.mark.parametrize(

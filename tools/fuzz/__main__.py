@@ -1,0 +1,65 @@
+"""Fuzzes one parser with atheris, carries on past a breach, and keeps one input of each kind."""
+
+import argparse
+import os
+import random
+import sys
+import time
+import traceback
+from pathlib import Path
+
+import atheris
+
+with atheris.instrument_imports(include=["provisioner"]):
+    from tools.fuzz.law import BreachError, check, mutated
+    from tools.fuzz.parsers import PARSERS
+
+
+def _kind(error: BaseException) -> str:
+    """The exception's type, and the last of our functions that it came through."""
+    frames = traceback.extract_tb(error.__traceback__)
+    ours = [each for each in frames if "provisioner" in Path(each.filename).parts] or frames
+    return f"{type(error).__name__}-{Path(ours[-1].filename).stem}-{ours[-1].name}"
+
+
+def _mutate(data: bytes, most: int, seed: int) -> bytes:
+    chance = random.Random(seed)
+    return bytes(atheris.Mutate(data, most)) if seed % 2 else mutated(data, chance)[:most]
+
+
+def main() -> None:
+    options = argparse.ArgumentParser(description=__doc__)
+    options.add_argument("name", choices=PARSERS)
+    options.add_argument("--seconds", type=int, default=600)
+    options.add_argument("--output", type=Path, default=Path("build/fuzz"))
+    arguments = options.parse_args()
+    parser, folder = PARSERS[arguments.name], (arguments.output / arguments.name).absolute()
+    (folder / "corpus").mkdir(parents=True, exist_ok=True)
+    with atheris.instrument_imports(include=["provisioner"]):  # some are imported on first use
+        for number, seed in enumerate(parser.seeds()):
+            (folder / "corpus" / f"seed-{number}").write_bytes(seed)
+            check(parser, seed)
+    kinds: set[str] = set()
+    executions, start, cpu_start = 0, time.monotonic(), time.process_time()
+
+    def execute(data: bytes) -> None:
+        nonlocal executions
+        executions += 1
+        try:
+            check(parser, data)
+        except (Exception, BreachError) as error:
+            if (kind := _kind(error)) not in kinds:
+                kinds.add(kind)
+                (folder / f"{kind}.input").write_bytes(data)
+                (folder / f"{kind}.txt").write_text(traceback.format_exc(), errors="replace")
+        if time.monotonic() - start >= arguments.seconds:  # libFuzzer's own exit skips Python
+            spent = f"{executions} executions, {time.process_time() - cpu_start:.0f} CPU seconds"
+            print(f"{arguments.name}: {spent}, breaches: {sorted(kinds) or 'none'}", flush=True)
+            os._exit(1 if kinds else 0)
+
+    flags = ["-max_len=8192", "-verbosity=0", f"-artifact_prefix={folder}/", str(folder / "corpus")]
+    atheris.Setup([sys.argv[0], *flags], execute, custom_mutator=_mutate)
+    atheris.Fuzz()
+
+
+main()

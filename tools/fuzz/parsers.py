@@ -1,0 +1,186 @@
+"""Every parser of outside input, as a function from bytes."""
+
+import contextlib
+import io
+import os
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from unittest import mock
+
+from provisioner.compat.matrix_files import load_matrix
+from provisioner.doctor.logs.rules import diagnose_log
+from provisioner.errors import redact, shorten
+from provisioner.exports.build_context import Mirrors, check_reference, render_context
+from provisioner.host import detection, nvidia_smi
+from provisioner.lockfile import lock_file
+from provisioner.lockfile.lock import CHANNEL
+from provisioner.network import index, settings
+from provisioner.network.client import Page
+from provisioner.network.url import Url
+from provisioner.prefix import records, state
+from provisioner.prefix.inventory import take_inventory
+from provisioner.prefix.layout import Prefix
+from provisioner.progress import Progress
+from provisioner.projects import metadata
+from provisioner.rebuild.installed import entries_to_keep
+from provisioner.rebuild.unindexed import restore_command
+from provisioner.store import pack
+from provisioner.system.platforms import LINUX_64
+from provisioner.system.processes import Finished
+from provisioner.verification import launcher, transcript
+from provisioner.workflows.recipe import choose_recipe, given_lock
+from provisioner.workflows.selection import Selection, resolve_selection
+from tools.fuzz import seeds
+from tools.fuzz.law import Parser
+
+_MACHINE = Selection(gpus=("7.5",), platform="linux-64")  # so that nothing is detected
+
+
+def _argument(data: bytes) -> str:
+    """As Python receives an argument or a variable."""
+    return os.fsdecode(data.replace(b"\0", b""))
+
+
+def _labelled(data: bytes) -> tuple[str, bytes]:
+    """Where one target has several inputs, the first line says which this is."""
+    label, _, content = data.partition(b"\n")
+    return _argument(label), content
+
+
+def _resolved(selection: Selection) -> object:
+    resolution = resolve_selection(selection)
+    return resolution.plan, resolution.request
+
+
+def _option(data: bytes) -> object:
+    label, content = _labelled(data)
+    text, base = _argument(content), replace(_MACHINE, tensorflow="2.6")
+    if label == "--base-image":
+        return check_reference(text)
+    if label == "--launcher":
+        return len(launcher.parse_launcher(text))
+    selections = {
+        "--python": replace(base, python=text),
+        "--gpu": replace(base, gpus=(text,)),
+        "--driver": replace(base, driver=text),
+        "--platform": replace(base, platform=text),
+        "--as-of": replace(base, as_of=text),
+        "--with": replace(base, requirements=(text,)),
+    }
+    return _resolved(selections.get(label.rstrip("=")) or replace(base, tensorflow=text))
+
+
+def _package_list(name: str, data: bytes) -> object:
+    Path(name).write_bytes(data)
+    Path("base.txt").write_text("six\n")
+    return _resolved(replace(_MACHINE, files=(name,)))
+
+
+def _project_table(data: bytes) -> object:
+    Path("pyproject.toml").write_bytes(data)
+    found = metadata.stated(Path())
+    needs = [each.name for each in found.needs(["x"])] if found else []
+    return needs, metadata.declares_build_tools(Path()), redact(metadata.stated_name(Path()) or "")
+
+
+def _lock(data: bytes) -> None:
+    """What is accepted must also be written and rendered."""
+    Path("given").write_bytes(data)
+    lock = given_lock(choose_recipe(Selection(), Path("given")))
+    assert lock is not None
+    assert lock_file.loads(lock_file.dumps(lock)).builds_same_as(lock)
+    mirrors = Mirrors(channel_alias="https://example.org", index_url="https://example.org")
+    render_context(lock, "debian", mirrors, "Dockerfile")
+
+
+def _pack(data: bytes) -> object:
+    """A zip file as it is, or its table of contents, which a checksum would otherwise shield."""
+    Path("given").write_bytes(data if data.startswith(b"PK") else seeds.pack_of(data))
+    return len(pack.read(Path("given")).built)
+
+
+def _settings(data: bytes) -> object:
+    label, content = _labelled(data)
+    Path("given").write_bytes(content)
+    is_file = label in ("CONDARC", "PIP_CONFIG_FILE")
+    name = label if label.isidentifier() and label.isascii() else "PIP_INDEX_URL"
+    variables = {"HOME": os.getcwd(), name: "given" if is_file else _argument(content)}
+    with mock.patch.dict(os.environ, variables, clear=True):
+        pypi, conda = settings.read_pypi_settings(), settings.read_conda_settings()
+    channel = conda.channel_url(CHANNEL)
+    return pypi.index, pypi.extra_indexes, pypi.access.proxies, conda.access.proxies, channel
+
+
+def _index_page(data: bytes) -> object:
+    headers = {"Content-Type": "application/json" if data.startswith(b"{") else "text/html"}
+    url = Url("https://example.org/simple/a/")
+    page = Page(url=url, status_code=200, headers=headers, content=data)
+    return [file.url.origin for file in index.read_page(page)]
+
+
+def _log(data: bytes) -> object:
+    return diagnose_log(io.BytesIO(data), load_matrix())
+
+
+def _environment(data: bytes) -> object:
+    label, content = _labelled(data)
+    prefix = Prefix(Path("env").absolute(), LINUX_64)
+    for name, text in seeds.ENVIRONMENT.items():
+        (prefix / name).parent.mkdir(parents=True, exist_ok=True)
+        (prefix / name).write_bytes(content if name == label else text.encode())
+    state.state_of(prefix.path)
+    state.read_record(prefix.path)
+    inventory = take_inventory(prefix)
+    commands = [redact(restore_command(each, prefix)) for each in inventory.distributions]
+    facts = (inventory.was_moved, inventory.has_interpreter, len(records.stray_files(inventory)))
+    changed = records.changed_files(inventory, {"a", "zlib"}, 0)
+    return commands, facts, len(changed), len(entries_to_keep(inventory, load_matrix()))
+
+
+def _nvidia_smi(data: bytes) -> object:
+    """The first line is CUDA_VISIBLE_DEVICES."""
+    visible, output = _labelled(data)
+    answer = Finished(0, output.decode(errors="replace"), "")
+    with (
+        mock.patch.object(nvidia_smi, "find_program", return_value="nvidia-smi"),
+        mock.patch("provisioner.system.processes.run", return_value=answer),
+        mock.patch("provisioner.host.nvml.query", return_value=None),
+        mock.patch.dict(os.environ, CUDA_VISIBLE_DEVICES=visible),
+    ):
+        return len(detection.visible_gpus(detection.detect(load_matrix())))
+
+
+def _probe_output(data: bytes) -> object:
+    heard = transcript.read(data.decode(errors="replace").split("\n"), Progress())
+    with mock.patch("shutil.which", return_value=None):
+        reports = (heard.single_report(), launcher.judge(heard, 2))
+    return [(each.verdict, [redact(check.detail) for check in each.checks]) for each in reports]
+
+
+def _any_text(data: bytes) -> object:
+    text = data.decode(errors="replace")
+    with contextlib.suppress(ValueError):
+        url = Url(text) / "a"
+        _ = str(url), url.login, url.origin
+    return redact(text), shorten(text)
+
+
+PARSERS = {
+    "options": Parser(_option, seeds.options),
+    "project-table": Parser(_project_table, seeds.project_tables),
+    "lock": Parser(_lock, seeds.locks),
+    "conda-lock": Parser(_lock, seeds.conda_locks),
+    "pack": Parser(_pack, seeds.packs),
+    "settings": Parser(_settings, seeds.settings),
+    "index-page": Parser(_index_page, seeds.index_pages),
+    "log": Parser(_log, seeds.logs),
+    "environment": Parser(_environment, seeds.environments),
+    "nvidia-smi": Parser(_nvidia_smi, seeds.nvidia_smi_outputs),
+    "probe-output": Parser(_probe_output, seeds.probe_outputs),
+    "redaction": Parser(_any_text, seeds.urls),
+    **{
+        name: Parser(partial(_package_list, name), partial(seeds.package_lists, name))
+        for name in seeds.PACKAGE_LISTS
+    },
+}

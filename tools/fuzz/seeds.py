@@ -1,0 +1,247 @@
+"""Small valid inputs for each parser to start from. tools/fuzz/law.py fills in each <mark>."""
+
+import io
+import json
+import zipfile
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+import yaml
+
+from provisioner.compat.sources import Source
+from provisioner.lockfile import conda_lock, lock_file, shipped
+from provisioner.lockfile.lock import Lock, Project
+from provisioner.payload.probe import events
+
+_SHA256 = "0" * 64
+_SITE = "lib/python3.9/site-packages"
+ENVIRONMENT = {
+    "pyvenv.cfg": "home = /usr/bin\nversion = 3.9.1\n",
+    "bin/activate": 'export VIRTUAL_ENV="/old/env"\n',
+    ".envforge.json": '{"format": 1, "path": "/old/env", "backup": "env.old"}',
+    "conda-meta/zlib-1.2-h0.json": (
+        '{"depends": ["libgcc >=9"], "files": ["lib/libz.so"], "paths_data": {"paths":'
+        ' [{"_path": "lib/libz.so", "path_type": "hardlink", "size_in_bytes": 3, "sha256": "0"}]}}'
+    ),
+    f"{_SITE}/a-1.0.dist-info/METADATA": (
+        "Name: a\nVersion: 1.0\nRequires-Dist: six (>=1.1) ; python_version < '4'\n\nText"
+    ),
+    f"{_SITE}/a-1.0.dist-info/RECORD": f"a.py,sha256={'A' * 43},12\n../../../bin/a,,\n",
+    f"{_SITE}/a-1.0.dist-info/direct_url.json": (
+        '{"url": "file:///src/a", "vcs_info": {"vcs": "git", "commit_id": "0"}}'
+    ),
+    f"{_SITE}/b.egg-info/PKG-INFO": "Name: b\nVersion: 2.0\n",
+    f"{_SITE}/b.egg-info/requires.txt": "six>=1\n\n[test]\npytest\n",
+    f"{_SITE}/c.egg-link": "../src/c\n.",
+}
+PACKAGE_LISTS = {
+    "requirements.txt": [
+        "tensorflow>=2.4,<2.7  # pinned\nnumpy[a]==1.19.5 ; python_version < '3.10' \\\n"
+        "  --hash=sha256:00\n-r base.txt\n-c base.txt\n-i<login>\nb @ <login>\n"
+        "-e git+<login>@v1#egg=c&subdirectory=d\n-e .[x]\n",
+        "Package    Version\n---------- -------\ntensorflow 2.6.0\nh5py       3.1.0\n",
+        "tensorflow-gpu=2.4.1=h30adc30_0\ncudatoolkit 10.1.243 h6bb024c_0 conda-forge\n"
+        "<login>/linux-64/python-3.8.5-h0_0.conda\nsix @ file:///croot/six_1/work\n",
+    ],
+    "environment.yml": [
+        "name: a\nchannels: ['<login>']\ndependencies:\n- python=3.8\n- conda-forge::numpy >=1.1\n"
+        "- cudatoolkit=11.2=h0\n- pip:\n  - tensorflow==2.6.*\n  - -r base.txt\n",
+    ],
+    "Pipfile": [
+        '[[source]]\nurl = "<login>"\n[packages]\ntensorflow = "~=2.6.0"\nb = {git = "<login>"}\n'
+        'a = {version = "*", extras = ["x"], sys_platform = "== \'linux\'"}\n'
+        '[dev-packages]\npytest = "*"\n[requires]\npython_version = "3.8"\n',
+    ],
+    "pyproject.toml": [
+        '[project]\nrequires-python = ">=3.8"\ndependencies = ["tensorflow<2.7", "a @ <login>"]\n'
+        '[project.optional-dependencies]\ndev = ["pytest"]\n',
+        '[tool.poetry.dependencies]\npython = "^3.8"\ntensorflow = "~2.6"\n'
+        'a = [{version = "^0.1", python = "<3.9", platform = "linux", optional = false}]\n',
+    ],
+    "Pipfile.lock": [
+        '{"_meta": {"requires": {"python_version": "3.8"}, "sources": [{"url": "<login>"}]},'
+        ' "default": {"tensorflow": {"version": "==2.6.5", "markers": "os_name != \'nt\'"},'
+        ' "a": {"git": "<login>", "ref": "v1"}}, "develop": {"b": {"version": "==1"}}}',
+    ],
+    "poetry.lock": [
+        '[[package]]\nname = "tensorflow"\nversion = "2.6.5"\ngroups = ["main"]\n'
+        'markers = "os_name != \'nt\'"\n[[package]]\nname = "a"\nversion = "1"\noptional = false\n'
+        'source = {type = "git", url = "<login>", resolved_reference = "v1"}\n'
+        '[metadata]\npython-versions = "^3.8"\n',
+    ],
+    "uv.lock": [
+        'requires-python = ">=3.8"\n[[package]]\nname = "mine"\nsource = { virtual = "." }\n'
+        'dependencies = [{ name = "tensorflow", extra = ["x"], marker = "os_name != \'nt\'" },'
+        ' { name = "a" }]\n[[package]]\nname = "tensorflow"\nversion = "2.6.5"\n'
+        'source = { registry = "<login>" }\n[[package]]\nname = "a"\n'
+        'source = { git = "<login>?rev=v1#00" }\n',
+    ],
+    "pylock.toml": [
+        'lock-version = "1.0"\ncreated-by = "a"\nrequires-python = ">=3.8"\n[[packages]]\n'
+        'name = "tensorflow"\nversion = "2.6.5"\nmarker = "os_name != \'nt\'"\n'
+        'sdist = {url = "<login>/tensorflow-2.6.5.tar.gz", hashes = {sha256 = "00"}}\n'
+        '[[packages]]\nname = "a"\nvcs = {type = "git", url = "<login>", commit-id = "00"}\n',
+    ],
+    "setup.cfg": [
+        "[options]\npython_requires = >=3.8\ninstall_requires =\n  tensorflow<2.7\n  a @ <login>\n"
+        "[options.extras_require]\ndev = file: base.txt\n",
+    ],
+    "setup.py": [
+        'from setuptools import setup\nV = "2.6.5"\nA = [f"tensorflow=={V}", "a%s" % "<2"]\n'
+        'A += ["b @ <login>"]\nif V:\n    A.append("c{}".format(">1"))\n'
+        'with open("base.txt") as f:\n    B = [x.strip() for x in f.read().splitlines()]\n'
+        'setup(install_requires = A + B, extras_require = {"a": ["d"]}, python_requires = ">=3.8")',
+    ],
+    "Dockerfile": [
+        "ARG V=2.6.1\nFROM tensorflow/tensorflow:${V}-gpu AS a\nENV I=<login>\nWORKDIR /a\n"
+        "COPY base.txt .\nRUN pip install -i $I -r base.txt 'a>=1' git+<login> && \\\n"
+        '  conda install -y -c <login> numpy=1.19\nFROM a\nRUN ["pip", "install", "b"]\n',
+    ],
+    "notebook.ipynb": [
+        '{"metadata": {"language_info": {"version": "3.8.5"}}, "cells": [{"cell_type": "code",'
+        ' "source": ["%tensorflow_version 2.x\\n", "!pip install -i <login> tensorflow==2.6.5\\n",'
+        ' "import numpy as np\\n"], "outputs": []}, {"cell_type": "markdown", "source": "a"}]}',
+    ],
+}
+
+
+def _encoded(texts: Iterable[str]) -> list[bytes]:
+    return [text.encode() for text in texts]
+
+
+def _labelled(texts: Mapping[str, str]) -> list[bytes]:
+    return _encoded(f"{label}\n{text}" for label, text in texts.items())
+
+
+def package_lists(name: str) -> list[bytes]:
+    return _encoded(PACKAGE_LISTS[name])
+
+
+def project_tables() -> list[bytes]:
+    return [
+        b'[project]\nname = "a"\nversion = "1.0"\nrequires-python = ">=3.8.*"\n'
+        b'dependencies = ["b>=1; os_name != \'nt\'", "c @ <login>"]\n'
+        b'[project.optional-dependencies]\nx = ["d"]\n'
+    ]
+
+
+def options() -> list[bytes]:
+    return _labelled(
+        {
+            "--tf": ">=2.4,<=2.10,!=2.6.1",
+            "--python": "python3.9",
+            "--gpu": "NVIDIA GeForce RTX 2080 Ti 11GB",
+            "--driver": "535.104.05",
+            "--platform": "linux-64",
+            "--as-of": "2022-06-30",
+            "--with": "pandas[a]>=1.3,<2 ; python_version < '3.10'",
+            "--with=": "a[x] @ git+<login>@v1#subdirectory=b ; os_name != 'nt'",
+            "--base-image": f"example.org:5000/lab/tf:2.6@sha256:{_SHA256}",
+            "--launcher": "sh -c 'true' -N2",
+        }
+    )
+
+
+def small_lock() -> Lock:
+    lock = lock_file.read(min(shipped.FOLDER.glob("tensorflow-2.6.*.lock")))
+    kept = ("python", "cudatoolkit", "cudnn", "tensorflow")
+    return replace(
+        lock,
+        conda=tuple(replace(p, depends=p.depends[:1]) for p in lock.conda if p.name in kept),
+        pypi=tuple(package for package in lock.pypi if package.name in kept),
+    )
+
+
+def locks() -> list[bytes]:
+    project = Project(name="a", version="1", source=Source(location="../a"), requires=("six",))
+    return _encoded(
+        map(lock_file.dumps, (small_lock(), replace(small_lock(), projects=(project,))))
+    )
+
+
+def conda_locks() -> list[bytes]:
+    own = conda_lock.dumps(small_lock(), lambda each: f"<login>/conda-forge/noarch/{each.file}")
+    other = yaml.safe_load(own)
+    del other["metadata"]["custom_metadata"]
+    return _encoded([own, yaml.safe_dump(other)])
+
+
+def pack_of(contents: bytes) -> bytes:
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as pack:
+        pack.writestr(zipfile.ZipInfo("envforge-pack.json"), contents)
+        pack.writestr(zipfile.ZipInfo(lock_file.FILE_NAME), _PACKED_LOCK)
+    return file.getvalue()
+
+
+def packs() -> list[bytes]:
+    contents = json.dumps({"format": 1, "built": {_SHA256: ["a-1-py3-none-any.whl", _SHA256]}})
+    return [contents.encode(), pack_of(contents.encode())]
+
+
+def settings() -> list[bytes]:
+    return _labelled(
+        {
+            "PIP_CONFIG_FILE": (
+                "[global]\nindex-url = <login>\nextra_index_url =\n  <query>\n  ~/wheels\n"
+                "proxy = me:a@example.org:3128\ncert = ~/ca.pem # ours\n[install]\ntrusted-host = a"
+            ),
+            "CONDARC": (
+                "channel_alias: <login>\nchannels: &a ['<login>/conda-forge', defaults]\n"
+                "default_channels: *a\ncustom_channels: {a: '<login>'}\nssl_verify: false\n"
+                "mirrored_channels: {b: ['file:///b']}\nproxy_servers: {https: '<login>'}\n"
+            ),
+            "UV_DEFAULT_INDEX": "mine=<login>",
+            "CONDA_CHANNEL_ALIAS": "http://[::1]:80/t/a",
+        }
+    )
+
+
+def index_pages() -> list[bytes]:
+    file = {"filename": "a-1.zip", "url": "../a-1.zip", "hashes": {"sha256": _SHA256}, "size": 1}
+    link = f'<a href="<login>/a-1.zip#sha256={_SHA256}" data-upload-time="2020-01-01">a</a>'
+    return _encoded([json.dumps({"files": [file]}), f"<!DOCTYPE html><!-- a --><br/>{link}"])
+
+
+def logs() -> list[bytes]:
+    texts = [
+        "2022-01-01 10:00:00.1: I a.cc:1] Adding visible gpu devices: 0 <login>\n"
+        "2022-01-01 10:09:30.1: W Could not load dynamic library 'libcudart.so.10.1' <query>\n"
+        "name: GeForce RTX 3090 computeCapability: 8.6\nDriver Version: 418.67\n",
+        "Loaded runtime CuDNN library: 7.1.4 but source was compiled with: 7605.\n"
+        "tensorflow 2.6.0 pypi\ncudatoolkit 10.1\ncudnn=7.6\nnumpy==1.24.1\nprotobuf 4.21\n",
+        "total memory: 7.92GiB free memory: 300.5MiB\n"
+        "failed to allocate 200.1M (1 bytes) from device"
+        "\n| 70W |  7900MiB /  8000MiB |\ncuda_dnn.cc:329] Could not create cudnn handle\n"
+        "cudart64_100.dll version `GLIBCXX_3.4.29' not found\nmajor: 3 minor: 0\n",
+    ]
+    return [*_encoded(texts), texts[1].encode("utf-16")]
+
+
+def environments() -> list[bytes]:
+    return _labelled(ENVIRONMENT)
+
+
+def nvidia_smi_outputs() -> list[bytes]:
+    row = "0, GPU-0a, NVIDIA A100, 0x20B010DE, 40960, [N/A], 535.104.05, 8.0\n"
+    return _labelled({"0,1": row, "MIG-0b": f"{row}GPU 0: A100\n  MIG 1g (UUID: MIG-0b)\n"})
+
+
+def probe_outputs() -> list[bytes]:
+    sent = [
+        {"event": "hello", "node": "a", "rank": "0", "size": "2", "nodes": "a,b"},
+        {"event": "start", "stage": "libraries"},
+        events.check_event("cuDNN", events.PASSED, "loads"),
+        {"event": "gpus", "gpus": ["A100"]},
+        {"event": "output", "text": "a"},
+        {"event": "done"},
+    ]
+    lines = "".join(f"0: {events.MARKER}{json.dumps(each)}\n" for each in sent)
+    return _encoded([lines, "srun: cannot reach <login>"])
+
+
+def urls() -> list[bytes]:
+    return _encoded(["<login>", "see '<query>', git+ssh://git@[::1]:22/t/a@v1?b=c#egg=a&b"])
+
+
+_PACKED_LOCK = lock_file.dumps(small_lock())
