@@ -15,6 +15,7 @@ from provisioner.system.platforms import LINUX_64, Platform
 from provisioner.system.templates import render
 
 PREFIX = "/opt/envforge"
+PLATFORM = "linux/amd64"  # linux-64, as engines name it
 INSTALLER = "installer"  # the folder for micromamba
 # Written only for a layer that has such packages, so an earlier export may have left one behind.
 LAYER_FILES = tuple(
@@ -79,6 +80,7 @@ def render_context(lock: Lock, base_image: str, mirrors: Mirrors, *recipes: str)
         "plan": lock.plan,
         "base_image": base_image,
         "prefix": PREFIX,
+        "platform": PLATFORM,
         "layers": layers_of(lock),
         **vars(mirrors),
     }

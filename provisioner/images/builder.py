@@ -9,6 +9,7 @@ from pathlib import Path
 import docker
 
 from provisioner.errors import EnvforgeError
+from provisioner.exports.build_context import PLATFORM
 from provisioner.images import engine
 from provisioner.progress import Progress
 from provisioner.system.processes import Finished
@@ -61,6 +62,7 @@ def build(
         rm=True,
         forcerm=True,
         network_mode=network,
+        platform=PLATFORM,
         buildargs=dict(proxies),  # Docker keeps these, and only these, out of image history
         timeout=api.timeout,
     )

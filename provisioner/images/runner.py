@@ -1,14 +1,16 @@
 """Runs the probe in a container of any image."""
 
 import contextlib
+import re
 import uuid
 from collections.abc import Generator, Iterator, Sequence
 
 import docker
 from docker.errors import APIError
 
+from provisioner.host.detection import visible_instances
 from provisioner.host.devices import Detection, DriverStatus
-from provisioner.images import engine
+from provisioner.images import engine, podman
 from provisioner.system.processes import Line, lines_until_silent
 
 # An image's own entry point may start a server, so the Python with TensorFlow is sought directly.
@@ -21,6 +23,7 @@ for python in python python3 /opt/*/bin/python /opt/*/envs/*/bin/python /*/bin/p
 done
 echo "No module named 'tensorflow' in any Python 3 of this image."
 """
+_NO_SUCH_PROGRAM = re.compile(r"executable file (\S+ )?not found")  # runc's words, and crun's
 _ENTRY_POINTS = (["sh", "-c", _FIND_PYTHON, "sh"], ["python3"], ["python"])
 
 
@@ -29,7 +32,12 @@ def gpus_to_attach(host: Detection) -> list[str] | None:
     visible = [gpu for gpu in host.gpus if gpu.visible]
     if host.status is not DriverStatus.WORKING or not visible:
         return None
-    return [] if len(visible) == len(host.gpus) else [gpu.uuid or str(gpu.index) for gpu in visible]
+    if len(visible) == len(host.gpus) and not any(gpu.mig_uuids for gpu in visible):
+        return []
+    # A card in MIG mode computes only through its instances, and "all" attaches none of those.
+    return [
+        name for gpu in visible for name in visible_instances(gpu) or [gpu.uuid or str(gpu.index)]
+    ]
 
 
 def run_python(
@@ -47,7 +55,7 @@ def run_python(
                 yield from lines_until_silent(output, idle_timeout)
             return
         except APIError as error:
-            if "executable file not found" not in str(error):
+            if not _NO_SUCH_PROGRAM.search(str(error)):
                 raise
     yield "The image has neither a shell nor a Python."
 
@@ -60,29 +68,42 @@ def _started(
     arguments: list[str],
     gpus: Sequence[str] | None,
 ) -> Iterator[Iterator[bytes]]:
-    requests = []
-    if gpus is not None:
-        count = 0 if gpus else -1
-        requests.append(
-            docker.types.DeviceRequest(count=count, device_ids=list(gpus), capabilities=[["gpu"]])
-        )
     # Named beforehand, so that it can be removed even if Ctrl-C comes while it is being made.
     name = f"envforge-probe-{uuid.uuid4().hex[:12]}"
     try:
-        api.create_container(
-            image,
-            arguments,
-            name=name,
-            entrypoint=entry_point,
-            # Where the NVIDIA runtime is the default, the image's own variable would attach them.
-            environment={"NVIDIA_VISIBLE_DEVICES": "void"} if gpus is None else {},
-            healthcheck={"test": ["NONE"]},
-            host_config=api.create_host_config(
-                network_mode="none", auto_remove=True, device_requests=requests or None
-            ),
-        )
+        if gpus is not None and podman.is_podman(api):
+            podman.create_with_gpus(api, name, image, entry_point, arguments, gpus)
+        else:
+            _create(api, name, image, entry_point, arguments, gpus)
         output = api.attach(name, stream=True)
         api.start(name)
         yield output
     finally:
         engine.remove_container(api, name)
+
+
+def _create(
+    api: docker.APIClient,
+    name: str,
+    image: str,
+    entry_point: list[str],
+    arguments: list[str],
+    gpus: Sequence[str] | None,
+) -> None:
+    request = docker.types.DeviceRequest(
+        count=0 if gpus else -1, device_ids=list(gpus or ()), capabilities=[["gpu"]]
+    )
+    api.create_container(
+        image,
+        arguments,
+        name=name,
+        entrypoint=entry_point,
+        # Where the NVIDIA runtime is the default, the image's own variable would attach them.
+        environment={"NVIDIA_VISIBLE_DEVICES": "void"} if gpus is None else {},
+        healthcheck={"test": ["NONE"]},
+        host_config=api.create_host_config(
+            network_mode="none",
+            auto_remove=True,
+            device_requests=None if gpus is None else [request],
+        ),
+    )

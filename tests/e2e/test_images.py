@@ -12,6 +12,7 @@ from provisioner.errors import EnvforgeError
 from provisioner.images import engine, runner
 from tests.conftest import COMMAND, execute
 from tests.e2e.conftest import succeed
+from tests.packages import wheel
 
 pytestmark = pytest.mark.engine
 SECRET = "s3cr3t-of-the-proxy"
@@ -45,6 +46,32 @@ def derive(tag, parent, *steps):
         env={"DOCKER_BUILDKIT": "0"},
     )
     return tag
+
+
+@pytest.fixture(scope="module")
+def with_buildx(micromamba, work):
+    """Variables for a docker command that has the plugin, which Debian 12 lacks."""
+    prefix, plugins = work / "buildx", work / "docker" / "cli-plugins"
+    options = ("--root-prefix", work / "mamba", "--channel=conda-forge", "--no-deps")
+    succeed(micromamba, "create", "--yes", "--prefix", prefix, *options, "docker-buildx")
+    plugins.mkdir(parents=True)
+    (plugins / "docker-buildx").symlink_to(prefix / "bin" / "docker-buildx")
+    return {"DOCKER_CONFIG": str(plugins.parent)}
+
+
+def assert_pip_works(tag, folder):
+    """As the image's user, and as a dev container's once it has been given the host's ids."""
+    file, data = wheel("tqdm", "99", {"tqdm/__init__.py": ""}, scripts="bar = tqdm:main")
+    (folder / file).write_bytes(data)
+    script = (
+        f"pip install --quiet --no-index /{file} && ls /opt/envforge/bin/bar"
+        " && pip uninstall --yes --quiet tqdm h5py && rm /opt/envforge/pip.conf && id -un"
+    )
+    run = ("docker", "run", "--rm", "--network=none", f"--volume={folder / file}:/{file}:ro")
+    assert succeed(*run, tag, "sh", "-c", script).stdout.split()[-1] == "envforge"
+    remap = "RUN sed -i 's/^envforge:x:1000:1000:/envforge:x:4321:4321:/' /etc/passwd"
+    remapped = derive("envforge-test/remapped", tag, remap)
+    succeed(*run, "--user=envforge", "--group-add=0", remapped, "sh", "-c", script)
 
 
 @pytest.fixture(scope="module")
@@ -112,7 +139,13 @@ def test_a_cpu_image_is_built_and_verified_in_its_container(create, cpu_lock):
     succeed("docker", "rmi", "envforge-test/small")
 
 
-def test_a_rendered_folder_builds_alone_and_matches_a_prefix(installed, cpu_lock, base, tmp_path):
+@pytest.mark.parametrize("buildkit", ["0", "1"])
+def test_a_rendered_folder_builds_alone_and_matches_a_prefix(
+    installed, cpu_lock, base, tmp_path, buildkit, request
+):
+    builder = {"DOCKER_BUILDKIT": buildkit}
+    if buildkit == "1":
+        builder |= request.getfixturevalue("with_buildx")
     assert (
         installed(
             "dockerfile", "--lock", cpu_lock, "--base-image", base, "-o", tmp_path / "out"
@@ -128,19 +161,20 @@ def test_a_rendered_folder_builds_alone_and_matches_a_prefix(installed, cpu_lock
         "envforge-test/cpu",
         tmp_path / "out",
     )
-    succeed(*build, env={"DOCKER_BUILDKIT": "0"})
+    succeed(*build, env=builder)
     assert installed("create", tmp_path / "env", "--lock", cpu_lock, "--no-verify").exit_code == 0
     listing = "{0}/bin/python -m pip list --format=freeze; ls {0}/conda-meta"
     inside = ("docker", "run", "--rm", "--network=none", "envforge-test/cpu", "sh", "-c")
     in_image = succeed(*inside, listing.format("/opt/envforge")).stdout
     assert in_image == succeed("sh", "-c", listing.format(tmp_path / "env")).stdout
     assert "tqdm==" in in_image
+    assert_pip_works("envforge-test/cpu", tmp_path)
 
     listed = tmp_path / "out/user/requirements.txt"
     listed.write_text(listed.read_text()[:-9] + "0" * 8 + "\n")
-    refused = execute(*build, env={"DOCKER_BUILDKIT": "0"})
+    refused = execute(*build, env=builder)
     assert refused.exit_code != 0
-    assert "DO NOT MATCH THE HASHES" in refused.stdout
+    assert "DO NOT MATCH THE HASHES" in refused.stdout + refused.stderr
 
 
 def test_an_image_that_is_not_ours_is_verified(installed, image, base):
@@ -167,6 +201,31 @@ def test_an_engine_without_the_nvidia_toolkit_says_so(base):
         engine.connect() as api,
     ):
         list(runner.run_python(api, base, [], gpus=[], idle_timeout=30))
+
+
+def test_an_engine_behind_ssh_is_reached_through_the_ssh_client(
+    installed, cpu_lock, base, tmp_path
+):
+    """The stand-in ssh runs the command that it is given here."""
+    (tmp_path / "ssh").write_text(
+        f'#!/bin/sh\necho "$@" >>{tmp_path}/calls\nfor last; do :; done\n'
+        f"DOCKER_HOST={os.environ['DOCKER_HOST']} exec $last\n"
+    )
+    (tmp_path / "ssh").chmod(0o755)
+    remote = {"DOCKER_HOST": "ssh://me@engine.invalid", "PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    arguments = ("--lock", cpu_lock, "--base-image", base, "--network=none", "--json")
+    result = installed("create", "--image", "envforge-test/small", *arguments, env=remote)
+    assert result.json["report"]["verdict"] == "cpu-verified"
+    assert (tmp_path / "calls").read_text().startswith("-l me ")
+    succeed("docker", "rmi", "envforge-test/small")
+
+
+def test_a_base_for_another_processor_is_not_built_on(create, cpu_lock, tmp_path):
+    succeed("tar", "-C", tmp_path, "-cf", tmp_path / "empty.tar", "--files-from=/dev/null")
+    succeed("docker", "import", "--platform=linux/arm64", tmp_path / "empty.tar", "127.0.0.1:9/arm")
+    result = create("envforge-test/x", "--lock", cpu_lock, parent="127.0.0.1:9/arm")
+    assert result.error == (1, "base-image-missing")
+    assert "linux/amd64" in result.json["error"]["message"]
 
 
 def test_a_missing_base_and_a_failed_step(create, cpu_lock, base):
