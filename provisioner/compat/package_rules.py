@@ -23,6 +23,7 @@ class PackageRules:
     constraints: tuple[Rule, ...]
     excluded: tuple[str, ...]
     notes: tuple[Note, ...]
+    glibc_minor: int = 0  # wheels may need this much, even where TensorFlow's needs less
 
 
 def package_rules(matrix: Matrix, choice: Choice, request: Request) -> PackageRules:

@@ -19,6 +19,7 @@ from provisioner.errors import EnvforgeError, NothingFitsError
 from provisioner.lockfile.lock import Layer, Lock
 from provisioner.lockfile.runtime import runtime_for
 from provisioner.solver.pypi import ConflictError
+from provisioner.solver.pypi_files import GLIBC_MINORS
 
 Solve = Callable[[Resolution], Lock]
 
@@ -34,7 +35,7 @@ def solve_with_one_cuda(matrix: Matrix, resolution: Resolution, solve: Solve) ->
     except ConflictError as conflict:
         if not any(each.name in conflict.explanation for each in resolution.rules.cuda):
             raise
-    unshared = solve(_without_cuda(resolution))
+    unshared = solve(_limited(_without_cuda(resolution), ()))
     shared = _share(matrix, resolution, solve, unshared)
     if shared is None:
         raise _refusal(matrix, resolution, solve, unshared)
@@ -63,8 +64,10 @@ def _brought(lock: Lock) -> dict[str, Version]:
 
 
 def _limited(resolution: Resolution, limits: Iterable[Rule]) -> Resolution:
-    rules = resolution.rules
-    return replace(resolution, rules=replace(rules, constraints=(*rules.constraints, *limits)))
+    """Also admits the newer glibc, which NVIDIA's wheels and PyTorch's need from CUDA 12.6."""
+    constraints = (*resolution.rules.constraints, *limits)
+    rules = replace(resolution.rules, constraints=constraints, glibc_minor=max(GLIBC_MINORS))
+    return replace(resolution, rules=rules)
 
 
 def _without_cuda(resolution: Resolution) -> Resolution:

@@ -107,7 +107,9 @@ class Solver:
             self._repositories,
             platform=plan.platform,
             python=next(each.version for each in for_target if each.name == "python"),
-            glibc_minor=pypi_files.glibc_minor_for([self._tensorflow_wheel.name]),
+            glibc_minor=max(
+                pypi_files.glibc_minor_for([self._tensorflow_wheel.name]), self._rules.glibc_minor
+            ),
             interpreter=temporary_python(self._store, self._scratch, plan.python, for_host),
             cache=self._store.cache.uv,
             scratch=self._scratch,

@@ -97,6 +97,12 @@ def test_two_of_the_user_s_packages_share_too(solve):
     assert pins["flame"] == "4.0"
 
 
+def test_a_version_that_shares_may_need_a_newer_glibc_than_tensorflow(solve, mirror):
+    name, data = wheel("flame", "3.1", requires=[f"nvidia-{each}" for each in CUDA_12.split()])
+    mirror.add_pypi("flame", name.replace("-any", "-manylinux_2_28_x86_64"), data)
+    assert solve(TENSORFLOW, "--with", "flame")[1]["flame"] == "3.1"
+
+
 def test_a_cpu_build_leaves_cuda_to_the_packages(solve):
     assert solve(TENSORFLOW, "--cpu", "--with", "flame")[1]["flame"] == "5.0"
 
