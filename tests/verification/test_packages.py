@@ -16,6 +16,7 @@ from provisioner.prefix.layout import Prefix
 from provisioner.progress import SILENT
 from provisioner.verification import inherited
 from provisioner.verification.report import Check, Report
+from provisioner.workflows import verify
 from tests.conftest import ROOT, SAMPLE_LOCK, SAMPLES, execute
 
 BROKEN = "raise RuntimeError('cause')"
@@ -171,3 +172,16 @@ def test_a_rebuild_answers_only_for_what_worked_before(envforge, stack):
     assert inherited.excusing(Report(checks=checks), {"broken"}).has_failed
     old.interpreter.unlink()
     assert inherited.broken_in(old, {"sound"}, SILENT) == {"sound"}
+
+
+def test_a_remembered_pass_never_stands_in_for_the_command(envforge, stack, monkeypatch):
+    commands = []
+
+    def stand_in_probe(prefix, matrix, options, progress):
+        commands.append(options.command)
+        return Report(checks=[Check.of(check_event("stand-in", PASSED, ""))])
+
+    monkeypatch.setattr(verify, "probe", stand_in_probe)
+    for extra in ((), (), ("--check", "true"), ("--check", "true")):
+        assert envforge("create", "env", "--lock", stack.path, *extra).exit_code == 0
+    assert commands == [None, "true", "true"]
