@@ -22,7 +22,7 @@ from provisioner.projects.rescue import lost_projects, with_copied_projects
 from provisioner.rebuild.diff import Diff, compare
 from provisioner.rebuild.installed import is_direct
 from provisioner.rebuild.request import interpret_rebuild, named_in
-from provisioner.rebuild.unindexed import can_copy
+from provisioner.rebuild.unindexed import can_copy, develop_files
 from provisioner.store.store import Store
 
 
@@ -84,6 +84,7 @@ def propose(
     copied = tuple(each for each in unindexed if can_copy(each, inventory, lock.plan.python))
     lock = with_copied_projects(lock, built, inventory, copied)
     left_out += lost_projects(lock, inventory)
+    carried = {name for each in copied for name in develop_files(each, inventory)}
     return Proposal(
         inventory=inventory,
         lock=lock,
@@ -93,7 +94,7 @@ def propose(
         diff=compare(
             matrix, inventory, lock, unindexed=unindexed, copied=copied, left_out=left_out
         ),
-        strays=tuple(stray_files(inventory)),
+        strays=tuple(each for each in stray_files(inventory) if each not in carried),
     )
 
 

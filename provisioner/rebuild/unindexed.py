@@ -4,10 +4,12 @@ import os
 import shlex
 import shutil
 from dataclasses import replace
+from importlib.metadata import PathDistribution
 from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
+from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from provisioner.install.links import shebang_for
@@ -61,6 +63,10 @@ def copy(
         write_atomically(site / f"{distribution.name}.egg-link", f"{source}\n.")
         listed = site / "easy-install.pth"
         write_atomically(listed, f"{listed.read_text() if listed.exists() else ''}{source}\n")
+        for name in _script_names(distribution):
+            script, target = old / prefix.scripts.name / name, prefix.scripts / name
+            if script.is_file() and not os.path.lexists(target):
+                _copy_file(script, target, prefix)
         return
     moved = old / distribution.metadata.relative_to(inventory.prefix)
     old_site = moved.parent
@@ -74,9 +80,35 @@ def copy(
             in_site or target.parent.name == prefix.scripts.name or "share" in target.parts
         ):
             continue
-        target.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy2(path, target)
-        if target.parent == prefix.scripts:
-            first, _, rest = path.read_bytes().partition(b"\n")
-            if first.startswith(b"#!") and b"python" in first:
-                target.write_bytes(shebang_for(prefix.interpreter) + rest)
+        _copy_file(path, target, prefix)
+
+
+def _script_names(distribution: Distribution) -> list[str]:
+    """`setup.py develop` keeps no record of the commands that it writes."""
+    declared = PathDistribution(distribution.metadata).entry_points
+    return [
+        each.name for each in declared if each.group.endswith("_scripts") and "/" not in each.name
+    ]
+
+
+def develop_files(distribution: Distribution, inventory: Inventory) -> set[str]:
+    """What `copy` carries over though no record lists it, relative to the environment."""
+    site, prefix = inventory.site_packages, inventory.prefix
+    if site is None or not distribution.is_editable:
+        return set()
+    links = [
+        each
+        for each in site.glob("*.egg-link")
+        if canonicalize_name(each.stem) == distribution.name
+    ]
+    scripts = [prefix.scripts / name for name in _script_names(distribution)]
+    return {each.relative_to(prefix).as_posix() for each in (*links, *scripts)}
+
+
+def _copy_file(path: Path, target: Path, prefix: Prefix) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copy2(path, target)
+    if target.parent == prefix.scripts:
+        first, _, rest = path.read_bytes().partition(b"\n")
+        if first.startswith(b"#!") and b"python" in first:
+            target.write_bytes(shebang_for(prefix.interpreter) + rest)

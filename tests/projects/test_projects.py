@@ -223,6 +223,20 @@ def test_a_rebuild_keeps_projects_without_running_them(envforge, create, home, m
     assert "trainer" not in lock_file.read(Path("env/envforge.lock")).user_packages
 
 
+def test_a_rebuild_keeps_the_commands_of_setup_py_develop(envforge, create, monkeypatch):
+    stand_in_probe(monkeypatch, lambda path: "passed")
+    create(*STACK)
+    info = Path("pkg/trainer.egg-info").resolve()
+    info.mkdir(parents=True)
+    (info / "PKG-INFO").write_text("Name: trainer\nVersion: 1\n")
+    (info / "entry_points.txt").write_text("[console_scripts]\ntrain = trainer:main\n")
+    Path("env", SITE, "trainer.egg-link").write_text(f"{info.parent}\n.")
+    Path("env/bin/train").write_text("#!/gone/bin/python\nprint('trained')")
+    Path("env/bin/train").chmod(0o755)
+    assert envforge(*REBUILD).json["strays"] == []
+    assert execute("env/bin/train").stdout == "trained\n"
+
+
 def test_the_cpu_build_answers_for_tensorflow_and_misleads_no_one(create):
     create(*STACK)
     asked = "from importlib.metadata import version; print(version('tensorflow'))"
