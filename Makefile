@@ -51,4 +51,5 @@ audit: setup
 ROUNDS ?= 2
 bench: setup
 	$(BIN)/python -m benchmarks.latency
+	$(BIN)/python -m benchmarks.locking
 	$(BIN)/python -m benchmarks.installs --rounds $(ROUNDS)

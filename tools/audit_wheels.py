@@ -17,7 +17,7 @@ from provisioner.compat.request import Request, Target
 from provisioner.compat.requirements import pin_of
 from provisioner.compat.resolver import resolve
 from provisioner.network.repositories import Repositories
-from provisioner.solver.pypi_files import best_file
+from provisioner.solver.catalog import Catalog
 from provisioner.system.locations import cache_root
 from provisioner.system.platforms import LINUX_64
 from tools.fatbin import Module, Ptx
@@ -59,8 +59,8 @@ def main(versions: list[str]) -> int:
     for version in versions or [str(release.version) for release in matrix.releases]:
         resolution = resolve(matrix, Request(version=version), Target())
         plan, release = resolution.plan, resolution.choice.release
-        files = repositories.project_files(plan.distribution)
-        file = best_file(files, str(plan.tensorflow), plan.platform, plan.python)
+        history = Catalog(repositories, plan.platform)[plan.distribution]
+        file = history.file(plan.tensorflow, plan.python)
         assert file and file.sha256
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, file.name)

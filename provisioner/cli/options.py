@@ -6,9 +6,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
+from typer import Context, Option
 
-from provisioner.errors import InputError
+from provisioner.cli.remedies import command_for
+from provisioner.errors import InputError, NothingFitsError
 
 if TYPE_CHECKING:
     from provisioner.workflows.selection import Selection
@@ -98,6 +99,9 @@ def _selection(
     no_memory_growth: Annotated[
         bool, Option("--no-memory-growth", help="Let TensorFlow take all GPU memory at once.")
     ] = False,
+    compilers: Annotated[
+        bool, Option("--compilers", help="Add C and C++ compilers, and nvcc where it is packaged.")
+    ] = False,
 ) -> "Selection":
     from provisioner.workflows.selection import Selection
 
@@ -113,6 +117,7 @@ def _selection(
         as_of=as_of,
         allow_unsupported=allow_unsupported,
         no_memory_growth=no_memory_growth,
+        compilers=compilers,
     )
 
 
@@ -124,10 +129,19 @@ def with_selection(command: Callable[..., None]) -> Callable[..., None]:
     ]
 
     @functools.wraps(command)
-    def run(**values: Any) -> None:
-        command(selection=_selection(**{name: values.pop(name) for name in shared}), **values)
+    def run(context: Context, **values: Any) -> None:
+        from provisioner.compat.remedy import RemediableError
 
-    parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*shared.values(), *own)]
+        try:
+            command(selection=_selection(**{name: values.pop(name) for name in shared}), **values)
+        except RemediableError as error:
+            hints = [f"this works: {command_for(context, error.remedy)}", *error.hints]
+            raise NothingFitsError(error.code, error.message, hints, error.alternatives) from None
+
+    context = inspect.Parameter("context", inspect.Parameter.KEYWORD_ONLY, annotation=Context)
+    parameters = [
+        each.replace(kind=each.KEYWORD_ONLY) for each in (context, *shared.values(), *own)
+    ]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {each.name: each.annotation for each in parameters}
     return run

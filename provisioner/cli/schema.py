@@ -1,6 +1,7 @@
 """Plans and reports as JSON. Each field is named here, so that the model can grow freely."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -15,6 +16,7 @@ def _text(value: object) -> str | None:
 
 def plan(plan: "Plan", solver_notes: Sequence["Note"] = ()) -> dict[str, object]:
     notes = (*plan.notes, *solver_notes)
+    changes = [change for note in notes for change in note.changes]
     fields = {
         "framework": "tensorflow",
         "tensorflow": str(plan.tensorflow),
@@ -29,6 +31,15 @@ def plan(plan: "Plan", solver_notes: Sequence["Note"] = ()) -> dict[str, object]
             for gpu in plan.gpus
         ],
         "packages": plan.packages_after(solver_notes),
+        "as_of": _text(plan.as_of),
+        "moved": [
+            {"name": each.name, "from": each.before, "to": each.after, "reason": each.reason}
+            for each in changes
+            if each.before is not None
+        ],
+        "left_out": [
+            {"name": each.name, "reason": each.reason} for each in changes if each.before is None
+        ],
         "reasons": [str(note) for note in notes if not note.is_warning],
         "warnings": [str(note) for note in notes if note.is_warning],
     }
@@ -36,7 +47,7 @@ def plan(plan: "Plan", solver_notes: Sequence["Note"] = ()) -> dict[str, object]
 
 
 def solved(lock: "Lock") -> dict[str, object]:
-    return plan(lock.plan, lock.notes)
+    return plan(replace(lock.plan, as_of=lock.plan.as_of or lock.request.as_of), lock.notes)
 
 
 def report(report: "Report | None") -> dict[str, object]:

@@ -10,7 +10,6 @@ from provisioner.compat.matrix import Matrix, Origin, Release
 from provisioner.compat.plan import Note, NoteKind
 from provisioner.compat.request import Request
 from provisioner.compat.requirements import Rule, applies, overlap, renamed
-from provisioner.errors import NothingFitsError
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,10 +27,9 @@ class PackageRules:
 
 def package_rules(matrix: Matrix, choice: Choice, request: Request) -> PackageRules:
     release = choice.release
-    cuda = (*choice.stack.pypi, *release.cuda_packages) if choice.stack else ()
+    cuda = _cuda_rules(choice)
     framework = Rule(f"{choice.distribution}=={choice.patch.version}")
     user = [each for each in request.requirements if applies(each, choice.platform, choice.python)]
-    _refuse_conflicts(user, (*release.caps, *cuda), choice)
     companions, notes = _companions(matrix, release, user)
     names = {requirement.name for requirement in user}
     additions = [
@@ -66,18 +64,20 @@ def package_rules(matrix: Matrix, choice: Choice, request: Request) -> PackageRu
     )
 
 
-def _refuse_conflicts(user: list[Requirement], limits: Iterable[Rule], choice: Choice) -> None:
-    for limit in limits:
-        for requirement in user:
-            if requirement.name == limit.name and not overlap(
-                requirement.specifier, limit.specifier
-            ):
-                raise NothingFitsError(
-                    "requirements-conflict",
-                    f"{requirement} conflicts with TensorFlow {choice.patch.version}, "
-                    f"which needs {limit}.",
-                    [f"ask for {requirement.name} without a version, or choose another --tf"],
-                )
+def _cuda_rules(choice: Choice) -> tuple[Rule, ...]:
+    return (*choice.stack.pypi, *choice.release.cuda_packages) if choice.stack else ()
+
+
+def clashes(requirements: Iterable[Requirement], choice: Choice) -> list[tuple[Requirement, Rule]]:
+    """Each requirement that a limit of the release excludes, with that limit."""
+    limits = {each.name: each for each in (*choice.release.caps, *_cuda_rules(choice))}
+    return [
+        (each, limits[each.name])
+        for each in requirements
+        if each.name in limits
+        and applies(each, choice.platform, choice.python)
+        and not overlap(each.specifier, limits[each.name].specifier)
+    ]
 
 
 def _companions(

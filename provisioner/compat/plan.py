@@ -1,5 +1,6 @@
-"""The resolver's answer. It is made once, by `resolver.conclude`, and never changed."""
+"""The resolver's answer. `resolver.conclude` makes it, and solving adds its date and notes."""
 
+import datetime
 import enum
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -27,14 +28,25 @@ WHY_LEFT_OUT = {
 
 
 @dataclass(frozen=True)
+class Change:
+    """What is not as it was asked for or first chosen. With no `before`, it is left out."""
+
+    name: str
+    reason: str
+    before: str | None = None
+    after: str | None = None
+
+
+@dataclass(frozen=True)
 class Note:
-    """Code goes by `kind` and `package`. The text is for people only."""
+    """Code goes by `kind`, `package` and `changes`. The text is for people only."""
 
     kind: NoteKind
     text: str
     package: str | None = None
     # The text with the files and lines that it rests on. Those shift, so no lock holds it.
     cited: str | None = field(default=None, compare=False)
+    changes: tuple[Change, ...] = field(default=(), compare=False)
 
     def __str__(self) -> str:
         return self.cited or self.text
@@ -63,6 +75,7 @@ class Plan:
     gpus: tuple[GpuFit, ...] = ()
     packages: tuple[str, ...] = ()  # the user's own
     notes: tuple[Note, ...] = ()
+    as_of: datetime.date | None = field(default=None, compare=False)  # given, or found by solving
 
     @property
     def minor(self) -> str:

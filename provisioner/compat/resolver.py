@@ -1,16 +1,34 @@
 """Request + Target + Matrix -> Plan."""
 
 import re
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
 from provisioner.compat import explanation
 from provisioner.compat.choice import Choice, Obstacle, choose
 from provisioner.compat.fit import FitKind
 from provisioner.compat.matrix import Matrix, Release
-from provisioner.compat.package_rules import PackageRules, package_rules
+from provisioner.compat.package_rules import PackageRules, clashes, package_rules
 from provisioner.compat.plan import GpuFit, Note, NoteKind, Plan
+from provisioner.compat.remedy import RemediableError, Remedy
 from provisioner.compat.request import Request, Target, parse_version_range
 from provisioner.errors import InputError, NothingFitsError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Leeway:
+    """What a list leaves open, beyond what its request says. An option that was typed is fixed."""
+
+    typed: frozenset[str] | None = None  # the packages given with --with; None if there is no list
+    is_frozen: bool = False  # its versions record what was once installed
+    is_release_listed: bool = False
+    revise: Callable[[Choice], "Decision"] | None = None  # reads the list again, for another choice
+
+    def is_listed(self, name: str) -> bool:
+        return self.typed is not None and name not in self.typed
+
+    def may_move(self, name: str) -> bool:
+        return self.is_frozen and self.is_listed(name)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +42,8 @@ class Decision:
     packages: frozenset[str] = frozenset()  # the user's own
     clues: tuple[Note, ...] = ()  # what led to the request, shown before the resolver's notes
     remarks: tuple[Note, ...] = ()  # shown after them
+    moves: tuple[Note, ...] = ()  # how the choice differs from the first one
+    leeway: Leeway = field(default=Leeway(), compare=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,7 +74,7 @@ def decide(matrix: Matrix, request: Request, target: Target) -> Decision:
             request=request, target=target, choice=choice, passed_over=passed_over, packages=names
         )
 
-    candidates = _matching_releases(matrix, request.version)
+    candidates = matching_releases(matrix, request.version)
     refused: list[Choice | Obstacle] = []
     for release in candidates:
         outcome = choose(matrix, release, request, target)
@@ -70,8 +90,11 @@ def decide(matrix: Matrix, request: Request, target: Target) -> Decision:
 
 def conclude(matrix: Matrix, decision: Decision) -> Resolution:
     request, target, choice = decision.request, decision.target, decision.choice
+    _refuse_clashes(decision)
     rules = package_rules(matrix, choice, request)
-    reasons = list(explanation.reasons(choice, request, target))
+    # After a move, neither the patch nor the Python is there for being the newest.
+    exact = replace(request, version=str(choice.patch.version), python=str(choice.python))
+    reasons = list(explanation.reasons(choice, exact if decision.moves else request, target))
     if decision.passed_over:
         why = decision.passed_over.summary
         reasons.insert(0, f"{choice.release.version} is the newest release that fits. {why}")
@@ -95,13 +118,28 @@ def conclude(matrix: Matrix, decision: Decision) -> Resolution:
         packages=tuple(sorted(decision.packages)),
         notes=(
             *decision.clues,
+            *decision.moves,
             *(Note(NoteKind.REASON, text) for text in reasons),
             *(Note(NoteKind.WARNING, text) for text in warnings),
             *decision.remarks,
             *rules.notes,
         ),
+        as_of=request.as_of,
     )
     return Resolution(decision=decision, rules=rules, plan=plan)
+
+
+def _refuse_clashes(decision: Decision) -> None:
+    choice, leeway = decision.choice, decision.leeway
+    fixed = [each for each in decision.request.requirements if not leeway.may_move(each.name)]
+    if found := clashes(fixed, choice):
+        lines = (
+            f"{requirement} conflicts with TensorFlow {choice.patch.version}, which needs {limit}."
+            for requirement, limit in found
+        )
+        remedy = Remedy(requirements=tuple(limit for _, limit in found))
+        hint = f"ask for {found[0][0].name} without a version, or choose another --tf"
+        raise RemediableError("requirements-conflict", "\n".join(lines), remedy, [hint])
 
 
 def _fits(outcome: Choice | Obstacle) -> bool:
@@ -114,7 +152,7 @@ def _obstacle(outcome: Choice | Obstacle) -> Obstacle:
     return obstacle
 
 
-def _matching_releases(matrix: Matrix, text: str) -> list[Release]:
+def matching_releases(matrix: Matrix, text: str) -> list[Release]:
     """Newest first."""
     wanted = parse_version_range(text)
     found = [

@@ -17,7 +17,7 @@ from provisioner.lockfile.runtime import runtime_for
 from provisioner.network.repositories import Repositories
 from provisioner.payload.probe import limits
 from provisioner.prefix.layout import Prefix
-from provisioner.solver import pypi_files
+from provisioner.solver.catalog import Catalog
 from provisioner.system.files import absolute
 from provisioner.system.platforms import LINUX_64
 from provisioner.system.templates import render
@@ -121,7 +121,7 @@ def _requirements(job: Job) -> Export:
     # TensorFlow depends on these two, and pip's hash mode wants every dependency listed.
     tools = {each.name: each.version for each in lock.conda if each.name in ("setuptools", "wheel")}
     layers = dict.fromkeys(tools, Layer.PYTHON)
-    extra = pypi_files.locate(job.repositories, tools, layers, plan.platform, plan.python)
+    extra = Catalog(job.repositories, plan.platform).locate(tools, layers, plan.python)
     notes = [f"It needs Python {plan.python} on {plan.platform}, which pip cannot install."]
     if missing := [
         f"{p.name} {p.version}" for p in lock.conda if p.layer in (Layer.CUDA, Layer.USER)

@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from packaging.requirements import Requirement
 from packaging.version import Version
 
+from provisioner.compat.choice import Choice
 from provisioner.compat.matrix import Matrix
-from provisioner.compat.plan import Note, NoteKind
+from provisioner.compat.plan import Change, Note, NoteKind
 from provisioner.compat.requirements import applies, in_order, overlap, parse_requirement, renamed
 from provisioner.compat.resolver import Decision, decide
 from provisioner.errors import NothingFitsError
@@ -40,7 +41,9 @@ def _python_range(entries: Iterable[Entry]) -> str | None:
     return ",".join(sorted(set(clauses))) or None
 
 
-def _decide_stack(matrix: Matrix, listing: Listing, query: Query) -> Decision:
+def _decide_stack(
+    matrix: Matrix, listing: Listing, query: Query, choice: Choice | None
+) -> Decision:
     request, target = query.request, query.target
     clues: list[Note] = []
     if not query.has_version:
@@ -74,17 +77,20 @@ def _decide_stack(matrix: Matrix, listing: Listing, query: Query) -> Decision:
         decision = decide(matrix, replace(request, version=version, python="3.6"), target)
         text = f"The list has Python {python}, and 3.6 is the oldest that envforge builds."
         clues.append(Note(NoteKind.WARNING, text))
+    decision = replace(decision, choice=choice or decision.choice)
     if not query.has_version and not request.as_of:
         warning = age_warning(matrix, listing.entries, decision.choice.release, query)
         clues += [warning] if warning else []
     return replace(decision, clues=tuple(clues))
 
 
-def interpret(matrix: Matrix, query: Query, installed: Iterable[Entry] = ()) -> Interpretation:
-    """`installed` is what an environment holds already."""
+def interpret(
+    matrix: Matrix, query: Query, installed: Iterable[Entry] = (), choice: Choice | None = None
+) -> Interpretation:
+    """`installed` is what an environment holds already. `choice` overrides the first that fits."""
     listed_here, corrections = correct(matrix, query.listing or Listing())
     listing = Listing.of([*installed, listed_here])
-    decision = _decide_stack(matrix, listing, query)
+    decision = _decide_stack(matrix, listing, query, choice)
     request, choice = decision.request, decision.choice
     dependencies = shipped.dependency_names(choice.release.version)
     limits = {each.name: each for each in (*choice.release.companions, *choice.release.caps)}
@@ -164,4 +170,9 @@ def _left_out_notes(left_out: Iterable[LeftOut]) -> Iterator[Note]:
             for cited in (False, True)
         )
         kind = NoteKind.WARNING if is_loss else NoteKind.REASON
-        yield Note(kind, f"Left out {plain}: {reason}.", cited=f"Left out {cited}: {reason}.")
+        changes = dict.fromkeys(
+            Change(each.name, reason, each.version if is_loss else None)
+            for each in groups[is_loss, reason]
+        )
+        text, shown = f"Left out {plain}: {reason}.", f"Left out {cited}: {reason}."
+        yield Note(kind, text, cited=shown, changes=tuple(changes))

@@ -13,5 +13,6 @@ class Query:
     target: Target
     has_version: bool
     is_empty: bool  # no option at all was given
+    wants_compilers: bool = False
     listing: Listing | None = None  # the files given with -r
     host_notes: tuple[Note, ...] = ()  # what is wrong with this machine's driver

@@ -29,6 +29,8 @@ class IndexFile:
     sha256: str | None
     size: int = 0
     uploaded: str | None = None
+    requires_python: str | None = None
+    is_yanked: bool = False
 
 
 class _Links(HTMLParser):
@@ -49,6 +51,8 @@ class _Links(HTMLParser):
                     url=Url(url),
                     sha256=fragment[7:] if fragment.startswith("sha256=") else None,
                     uploaded=attributes.get("data-upload-time"),
+                    requires_python=attributes.get("data-requires-python"),
+                    is_yanked="data-yanked" in attributes,
                 )
             )
 
@@ -60,6 +64,8 @@ def _json_file(fields: dict[str, Any], page_url: str) -> IndexFile:
         sha256=fields["hashes"].get("sha256"),
         size=int(fields.get("size") or 0),
         uploaded=fields.get("upload-time"),
+        requires_python=str(fields.get("requires-python") or "") or None,
+        is_yanked=bool(fields.get("yanked")),
     )
     if not all(
         isinstance(each, str) for each in (file.name, file.sha256 or "", file.uploaded or "")

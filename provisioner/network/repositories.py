@@ -28,6 +28,7 @@ class Repositories:
     def __init__(self, cache_root: Path, *, offline: bool = False) -> None:
         self.offline = offline
         self.stop = threading.Event()
+        self.dead_indexes: dict[Url, EnvforgeError] = {}  # extra ones that did not answer
         self._cache_root = cache_root
         self._guard = threading.RLock()
         self._channel_urls: dict[str, Url] = {}
@@ -57,6 +58,15 @@ class Repositories:
         )
         return (main, *extra)
 
+    @property
+    def _live_indexes(self) -> list[Url]:
+        return [index for index in self.indexes if index not in self.dead_indexes]
+
+    def blame_dead_index(self) -> None:
+        """Call it when something is missing, since an index that did not answer may have it."""
+        for error in self.dead_indexes.values():
+            raise error
+
     def channel_url(self, channel: str) -> Url:
         with self._guard:
             if channel not in self._channel_urls:
@@ -84,9 +94,15 @@ class Repositories:
 
         if project not in self._listings:
             client = self._pypi_client(f"The file list of {project}")
-            self._listings[project] = [
-                file for index in self.indexes for file in list_files(client, index, project)
-            ]
+            files = []
+            for index in self._live_indexes:
+                try:
+                    files += list_files(client, index, project)
+                except EnvforgeError as error:
+                    if index == self.indexes[0] or error.code != "network-error":
+                        raise
+                    self.dead_indexes[index] = error
+            self._listings[project] = files
         return self._listings[project]
 
     def projects_files(self, projects: Iterable[str]) -> dict[str, list["IndexFile"]]:
@@ -97,6 +113,7 @@ class Repositories:
     def pypi_url(self, project: str, file_name: str, sha256: str | None) -> Url:
         named = [file for file in self.project_files(project) if file.name == file_name]
         if not named:
+            self.blame_dead_index()
             raise EnvforgeError(
                 "not-on-server",
                 f"{self.indexes[0]} does not list {file_name}.",
@@ -153,8 +170,8 @@ class Repositories:
         variables = {
             # For each version uv looks only at the first index that has it, and at its default
             # last. An extra index with a wheel for just one Python must not hide the others.
-            "UV_INDEX": " ".join(url.reveal() for url in self.indexes[:-1]),
-            "UV_DEFAULT_INDEX": self.indexes[-1].reveal(),
+            "UV_INDEX": " ".join(url.reveal() for url in self._live_indexes[:-1]),
+            "UV_DEFAULT_INDEX": self._live_indexes[-1].reveal(),
             "UV_INDEX_STRATEGY": "unsafe-best-match",  # what extra indexes mean to pip
             "UV_INSECURE_HOST": " ".join(access.trusted_hosts),
             "UV_OFFLINE": "1" if self.offline else "",

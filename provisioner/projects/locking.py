@@ -34,7 +34,12 @@ def lock_for(
         return locks.lock_for(matrix, resolution, store, progress, earlier)
 
     def solve_for(changed: Request) -> Lock:
-        wider = conclude(matrix, replace(resolution.decision, request=changed))
+        # What the projects require is as fixed as an option, and reading the list again loses it.
+        leeway = resolution.decision.leeway
+        added = {each.name for each in changed.requirements if each not in request.requirements}
+        typed = None if leeway.typed is None else leeway.typed | added
+        leeway = replace(leeway, typed=typed, revise=None)
+        wider = conclude(matrix, replace(resolution.decision, request=changed, leeway=leeway))
         return locks.lock_for(matrix, wider, store, progress, earlier)
 
     bare = replace(request, requirements=(), preferred=(), conda_packages=(), sources=())

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from provisioner.compat.compilers import has_compilers, with_compilers
 from provisioner.compat.request import Gpu
 from provisioner.compat.requirements import in_order
 from provisioner.compat.resolver import Decision
@@ -30,6 +31,8 @@ def interpret_rebuild(
         unbounded = {each.name for each in request.requirements if str(each) == each.name}
         preferred = tuple(each for each in request.preferred if each.name in unbounded)
         decision = replace(decision, request=replace(request, preferred=preferred))
+    if query.wants_compilers or (lock and has_compilers(lock.request)):
+        decision = with_compilers(decision)
     return replace(found, decision=decision)
 
 

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from provisioner.engines import rattler_worker
 from provisioner.errors import NothingFitsError
 from provisioner.lockfile.lock import CHANNEL, CondaPackage, Layer
 from provisioner.network.repositories import Repositories
+from provisioner.solver.memo import Memo
 from provisioner.system.platforms import Platform, System
 
 # The oldest systems worth serving, so that a lock made on a laptop installs on an old cluster.
@@ -18,7 +20,8 @@ _SYSTEMS = {
 
 
 class CondaSolver:
-    def __init__(self, repositories: Repositories, scratch: Path) -> None:
+    def __init__(self, repositories: Repositories, cache_root: Path, scratch: Path) -> None:
+        self._cache_root = cache_root
         self._repositories = repositories
         self._scratch = scratch
         self._repodata: dict[str, str] = {}
@@ -39,19 +42,7 @@ class CondaSolver:
     def solve(
         self, platform: Platform, specs: Sequence[str], layer: Layer, wanted: Sequence[str] = ()
     ) -> tuple[CondaPackage, ...]:
-        subdirs = (str(platform), "noarch")
-        for subdir in subdirs:
-            if subdir not in self._repodata:
-                self._repodata[subdir] = str(
-                    self._repositories.repodata(CHANNEL, subdir, self._scratch)
-                )
-        answer = rattler_worker.call(
-            "solve",
-            channel=CHANNEL,
-            repodata={subdir: self._repodata[subdir] for subdir in subdirs},
-            specs=list(specs),
-            virtual=_SYSTEMS[platform.system],
-        )
+        answer = self._answer(platform, list(specs))
         if "conflict" in answer:
             names = ", ".join(spec.split()[0] for spec in wanted or specs)
             detail = "\n".join(line[:200] for line in answer["conflict"].strip().splitlines()[:8])
@@ -77,3 +68,25 @@ class CondaSolver:
             for record in answer["records"]
         )
         return tuple(sorted(packages, key=lambda package: package.name))
+
+    def _answer(self, platform: Platform, specs: list[str]) -> Any:
+        channel = self._repositories.channel_url(CHANNEL).reveal()
+        memo = Memo(self._cache_root, "conda", channel, str(platform), specs)
+        if answer := memo.recall():
+            return answer
+        subdirs = (str(platform), "noarch")
+        for subdir in subdirs:
+            if subdir not in self._repodata:
+                self._repodata[subdir] = str(
+                    self._repositories.repodata(CHANNEL, subdir, self._scratch)
+                )
+        answer = rattler_worker.call(
+            "solve",
+            channel=CHANNEL,
+            repodata={subdir: self._repodata[subdir] for subdir in subdirs},
+            specs=specs,
+            virtual=_SYSTEMS[platform.system],
+        )
+        if "conflict" not in answer:
+            memo.keep(answer)
+        return answer

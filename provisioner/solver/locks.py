@@ -1,18 +1,18 @@
 """Gets a plan its lock, without solving where a tested one answers."""
 
+import datetime
 from dataclasses import replace
 
-from packaging.version import Version
-
+from provisioner.compat.alternatives import buildable
 from provisioner.compat.matrix import Matrix
+from provisioner.compat.plan import NoteKind
 from provisioner.compat.resolver import Resolution
-from provisioner.errors import NothingFitsError
 from provisioner.lockfile import shipped
-from provisioner.lockfile.lock import Lock
+from provisioner.lockfile.lock import CHANNEL, Lock
 from provisioner.progress import Progress
+from provisioner.solver.memo import Memo
 from provisioner.store.store import Store
 
-_OLDEST_PYTHON = Version("3.6")  # uv goes no further back
 _SOLVING = "Solving"
 
 
@@ -23,49 +23,41 @@ def lock_for(
     progress: Progress,
     earlier: Lock | None = None,
 ) -> Lock:
-    """The result stays close to an `earlier` lock, if that is for the same stack."""
+    """The lock's plan may differ. It stays close to `earlier`, for the same stack."""
+    resolution = buildable(matrix, resolution)
     plan, request = resolution.plan, resolution.request
-    _refuse_unbuildable(matrix, resolution)
-    tested = shipped.find(plan)
     is_plain = not (
         request.requirements or request.preferred or request.conda_packages or request.as_of
     )
-    if tested and is_plain and request.memory_growth:
+    if is_plain and request.memory_growth and (tested := shipped.find(plan)):
         return replace(tested, request=request, plan=plan)
-    # These bring requests, which is slow to import.
-    from provisioner.solver.one_cuda import solve_with_one_cuda, with_cuda_of
-    from provisioner.solver.solver import Solver
-
-    base = earlier if earlier and earlier.plan.identity == plan.identity else tested
-
-    def solve(attempt: Resolution) -> Lock:
-        near = base if attempt.plan.tensorflow == plan.tensorflow else shipped.find(attempt.plan)
-        return Solver(matrix, attempt, store, near and with_cuda_of(attempt, near)).solve()
+    memo = _memo_for(resolution, store) if earlier is None and not request.sources else None
+    if memo and (known := memo.recall_lock()):
+        return known
+    from provisioner.solver.search import Search  # it brings requests, which is slow to import
 
     progress.start(_SOLVING)
-    lock = solve_with_one_cuda(matrix, resolution, solve)
+    lock = Search(matrix, resolution, store, progress, earlier).run()
     progress.finish(_SOLVING)
+    for index in store.repositories.dead_indexes:
+        progress.say(f"warning: The extra index {index} does not answer, so it was not used.")
+    # An index gains nothing that is dated in the past, so the same question has the same answer.
+    is_past = lock.plan.as_of is not None and lock.plan.as_of < datetime.date.today()
+    is_whole = not any(note.kind is NoteKind.UNAVAILABLE for note in lock.notes)
+    if memo and is_past and is_whole and not store.repositories.dead_indexes:
+        memo.keep_lock(lock)
     return lock
 
 
-def _refuse_unbuildable(matrix: Matrix, resolution: Resolution) -> None:
-    plan, stack = resolution.plan, resolution.choice.stack
-    if stack and not stack.is_packaged:
-        nearest = next(each.version for each in matrix.releases if each.stacks[0].is_packaged)
-        raise NothingFitsError(
-            "cuda-unavailable",
-            f"TensorFlow {plan.tensorflow} needs CUDA {plan.cuda}, which is not packaged.",
-            [
-                f"{nearest} is the oldest release that builds for a GPU, and runs most older code",
-                "--cpu builds this release without GPU support",
-                f"or install CUDA {plan.cuda} and cuDNN {plan.cudnn} from NVIDIA's archive and "
-                f"{plan.distribution}=={plan.tensorflow} with pip, then run `envforge verify`",
-            ],
-            [str(nearest)],
-        )
-    if plan.python < _OLDEST_PYTHON:
-        raise NothingFitsError(
-            "python-unsupported",
-            f"envforge builds Python {_OLDEST_PYTHON} and later, not {plan.python}.",
-            ["leave --python out"],
-        )
+def _memo_for(resolution: Resolution, store: Store) -> Memo:
+    decision, repositories = resolution.decision, store.repositories
+    leeway = decision.leeway
+    servers = [*repositories.indexes, repositories.conda.channel_url(CHANNEL)]
+    return Memo(
+        store.cache.root,
+        "locks",
+        (decision.request, decision.target, resolution.plan, resolution.rules),
+        (leeway.is_frozen, leeway.is_release_listed),
+        leeway.typed is not None and sorted(leeway.typed),
+        [url and url.reveal() for url in servers],
+    )

@@ -18,7 +18,7 @@ from provisioner.compat.resolver import Resolution, conclude
 from provisioner.errors import EnvforgeError, NothingFitsError
 from provisioner.lockfile.lock import Layer, Lock
 from provisioner.lockfile.runtime import runtime_for
-from provisioner.solver.pypi import ConflictError
+from provisioner.solver.conflict import ConflictError
 from provisioner.solver.pypi_files import GLIBC_MINORS
 
 Solve = Callable[[Resolution], Lock]

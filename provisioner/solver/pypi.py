@@ -5,13 +5,20 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+import tomli_w
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
+from packaging.version import Version
 
+from provisioner.compat.matrix import minor_of
 from provisioner.compat.requirements import as_written
 from provisioner.engines.uv import run_uv
-from provisioner.errors import EnvforgeError, NothingFitsError
+from provisioner.errors import EnvforgeError
 from provisioner.network.repositories import Repositories
+from provisioner.solver.catalog import Catalog
+from provisioner.solver.conflict import ConflictError
+from provisioner.store import sdists
 from provisioner.system.platforms import Platform, System
 from provisioner.system.processes import Finished, keep_log
 
@@ -19,7 +26,7 @@ Pins = dict[str, str]
 
 # They build the sdists that old releases depend on, so no date may hold them back.
 _BUILD_TOOLS = ("setuptools", "wheel", "pip")
-_NEEDS_SOURCE = re.compile(r"Wheels are required for `([^`]+)`")
+_FAILED_BUILD = re.compile(r"Failed to (?:download and )?build `([\w.-]+)==([^`]+)`")
 
 
 def _triple(platform: Platform, glibc_minor: int) -> str:
@@ -31,25 +38,11 @@ def _triple(platform: Platform, glibc_minor: int) -> str:
     return f"{platform.machine.replace('arm64', 'aarch64')}-{system}"
 
 
-class ConflictError(NothingFitsError):
-    """No versions satisfy the requirements."""
-
-    def __init__(self, explanation: str) -> None:
-        hint = "loosen or remove the requirement named above, or choose another --tf or --python"
-        brief = (
-            explanation
-            if len(explanation) < 1200
-            else f"{explanation[:600]} ... {explanation[-500:]}"
-        )
-        message = f"The requirements cannot all be met.\n{brief}"
-        super().__init__("requirements-conflict", message, [hint])
-        self.explanation = explanation
-
-
 class PypiSolver:
     def __init__(
         self,
         repositories: Repositories,
+        catalog: Catalog,
         *,
         platform: Platform,
         python: str,
@@ -58,13 +51,14 @@ class PypiSolver:
         cache: Path,
         scratch: Path,
     ) -> None:
-        self._repositories = repositories
+        self._repositories, self._catalog = repositories, catalog
         self._cache = cache
         self._scratch = scratch
         self._platform, self._glibc_minor = platform, glibc_minor
+        self._python = python
         # Old setup.py files run only on the Python of their day, hence a real interpreter.
-        self._options = [f"--python={interpreter}"]
-        self._options += [f"--python-version={python}", "--no-header", "--no-annotate"]
+        self._interpreter = interpreter
+        self._build_tools: dict[str, list[str]] = {}
 
     def solve(
         self,
@@ -77,59 +71,122 @@ class PypiSolver:
         until: datetime.date | None = None,
         undated: Iterable[str] = (),
         glibc_minor: int = 0,
+        python: str | None = None,
+        is_date_firm: bool = True,
     ) -> Pins:
-        """`until` hides later uploads, except of the packages in `undated`."""
+        """`until` hides later uploads, except of the packages in `undated`.
+
+        Unless the date is firm, a package whose wheels began later gets its first wheel.
+        """
+        python, pinned = python or self._python, pinned or {}
         inputs: dict[str, Iterable[str]] = {
             "requirements.in": map(as_written, requirements),
-            "constraints.txt": [
-                *map(as_written, constraints),
-                *map("==".join, (pinned or {}).items()),
-            ],
+            "constraints.txt": [*map(as_written, constraints), *map("==".join, pinned.items())],
             "excluded.txt": excluded,
             "build.txt": ["setuptools<80"],
-            "pins.txt": [f"{name}=={version}" for name, version in (preferred or {}).items()],
         }
         for name, lines in inputs.items():
             (self._scratch / name).write_text("\n".join(lines) + "\n", encoding="utf-8")
-        arguments = ["pip", "compile", "requirements.in", "--output-file=pins.txt", *self._options]
-        arguments += ["--constraints=constraints.txt", "--excludes=excluded.txt"]
-        arguments += ["--build-constraints=build.txt", "--only-binary=:all:"]
         triple = _triple(self._platform, max(glibc_minor, self._glibc_minor))
-        arguments.append(f"--python-platform={triple}")
+        arguments = ["--constraints=constraints.txt", "--excludes=excluded.txt"]
+        arguments += ["--build-constraints=build.txt", f"--python-platform={triple}"]
+        arguments += [f"--python={self._interpreter}", f"--python-version={python}"]
+        exempt = {*_BUILD_TOOLS, *undated}
         if until:
             arguments.append(f"--exclude-newer={until}T23:59:59Z")
-            arguments += [f"--exclude-newer-package={n}=false" for n in (*_BUILD_TOOLS, *undated)]
-        done = self._compile(arguments)
-        if done.exit_code:
-            raise self._explain(done)
-        found = re.findall(r"^([\w.-]+)==(\S+)", done.stdout, re.MULTILINE)
-        return {canonicalize_name(name): version for name, version in found}
+            arguments += [f"--exclude-newer-package={name}=false" for name in sorted(exempt)]
+        minor = minor_of(Version(python))
+        specifiers = {each.name: each.specifier for each in requirements}
 
-    def _compile(self, arguments: list[str]) -> Finished:
-        """Wheels first: otherwise an old Python gets the newest sdist, which needs a compiler."""
-        from_source: set[str] = set()
+        def wheel_options(name: str) -> list[str]:
+            """What holds a package to its wheels; nothing if it has none that could serve."""
+            if name in pinned:
+                return []
+            day = self._catalog[name].first_wheel_day(specifiers.get(name, SpecifierSet()), minor)
+            if day and until and day > until and name not in exempt:
+                later = f"--exclude-newer-package={name}={day + datetime.timedelta(7)}T23:59:59Z"
+                return [] if is_date_firm else [f"--only-binary={name}", later]
+            return [f"--only-binary={name}"] if day else []
+
+        # Source is allowed, or uv would go back years for a version whose dependencies all have
+        # wheels. A package that turns out to need a compiler is then held to its wheels.
+        free = specifiers.keys() - pinned.keys()
+        self._catalog.fetch(free)
+        held = {
+            name: wheel_options(name)
+            for name in sorted(free)
+            if (newest := self._catalog[name].newest(specifiers[name], minor, until))
+            and self._catalog[name].needs_compiler(newest, minor)
+        }
         while True:
-            done = run_uv(
-                [*arguments, *(f"--no-binary={name}" for name in sorted(from_source))],
-                cache=self._cache,
-                cwd=self._scratch,
-                variables=self._repositories.uv_variables(),
-            )
-            wanted = set(_NEEDS_SOURCE.findall(done.stderr)) - from_source
-            if done.exit_code == 0 or not wanted:
-                return done
-            from_source |= wanted
+            options = [*arguments, *(option for each in held.values() for option in each)]
+            done = self._compile(options, preferred or {})
+            if done.exit_code == 0:
+                found = re.findall(r"^([\w.-]+)==(\S+)", done.stdout, re.MULTILINE)
+                pins: Pins = {canonicalize_name(name): version for name, version in found}
+                compiled = self._needing_compiler(pins, {*held, *pinned, *_BUILD_TOOLS}, minor)
+                more = {name: wheel_options(name) for name in compiled}
+                if not any(more.values()):
+                    return pins
+                held |= more
+            elif failed := _FAILED_BUILD.search(done.stderr):
+                name, version = canonicalize_name(failed[1]), Version(failed[2])
+                to_wheels = [] if name in held else wheel_options(name)
+                is_moot = to_wheels and self._catalog[name].needs_compiler(version, minor)
+                if is_moot or not self._help_to_build(name, version, minor, done.stderr):
+                    if not to_wheels:
+                        raise self._explain(done)
+                    held[name] = to_wheels
+            else:
+                error = self._explain(done)
+                named = error.words if isinstance(error, ConflictError) else []
+                in_the_way = next((name for name in named if held.get(name)), None)
+                if in_the_way is None or "usable wheels" not in " ".join(done.stderr.split()):
+                    raise error
+                held[in_the_way] = []
+
+    def _needing_compiler(self, pins: Pins, settled: set[str], python: Version) -> list[str]:
+        names = sorted(pins.keys() - settled)
+        self._catalog.fetch(names)
+        return [n for n in names if self._catalog[n].needs_compiler(Version(pins[n]), python)]
+
+    def _compile(self, options: Sequence[str], preferred: Mapping[str, str]) -> Finished:
+        settings = {"extra-build-dependencies": self._build_tools}
+        (self._scratch / "uv.toml").write_text(tomli_w.dumps(settings), encoding="utf-8")
+        (self._scratch / "pins.txt").write_text("\n".join(map("==".join, preferred.items())))
+        command = ["--config-file=uv.toml", "pip", "compile", "requirements.in"]
+        return run_uv(
+            [*command, "--output-file=pins.txt", "--no-header", "--no-annotate", *options],
+            cache=self._cache,
+            cwd=self._scratch,
+            variables=self._repositories.uv_variables(),
+        )
+
+    def _help_to_build(self, name: str, version: Version, python: Version, output: str) -> bool:
+        """Gives an sdist the tools of its day, then what it imports. False if nothing is left."""
+        tools = self._build_tools.get(name)
+        if tools is None:
+            of_its_day = sdists.tools_of(self._catalog[name].file(version, python))
+            self._build_tools[name] = [*of_its_day.requires, "numpy"]
+        elif (missing := sdists.missing_tool(output)) and missing not in tools:
+            self._build_tools[name] = [*tools, missing]
+        else:
+            return False
+        return True
 
     def _explain(self, done: Finished) -> EnvforgeError:
-        if "No solution found" in done.stderr:
+        failed = re.search(r"Failed to (?:download and )?build `([^`]+)`", done.stderr)
+        if "No solution found" in done.stderr and not failed:
             cause = done.stderr.partition("No solution found")[2].partition("\n")[2]
             text = " ".join(cause.partition("\nhint:")[0].split()).removeprefix("cause: ")
             if "network was disabled" in done.stderr or "not found in the cache" in text:
                 hint = "solve once with the network: envforge lock ..., then create --lock"
                 return EnvforgeError("not-cached", f"Cannot solve offline.\n{text}", [hint])
             return ConflictError(text)
-        if failed := re.search(r"Failed to (?:download and )?build `([^`]+)`", done.stderr):
-            error = ConflictError(f"{failed[1]} has no wheel here, and its source does not build.")
+        if failed:
+            wanted_by = re.search(r"was included because `([^`]+)`", done.stderr)
+            what = f"{failed[1]}, which {wanted_by[1]} needs," if wanted_by else failed[1]
+            error = ConflictError(f"{what} has no wheel here, and its setup fails.")
             error.hints = (*error.hints, *keep_log("solve", done.stderr))
             return error
         hint = "check the connection and your index settings (see docs/networks.md)"

@@ -2,40 +2,61 @@
 
 import datetime
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+from packaging.requirements import Requirement
 from packaging.version import Version
 
+from provisioner.compat.compilers import has_compilers
 from provisioner.compat.matrix import Matrix
-from provisioner.compat.plan import WHY_LEFT_OUT, Note, NoteKind
-from provisioner.compat.requirements import conda_spec, pin_of
+from provisioner.compat.plan import Note, NoteKind, Plan
 from provisioner.compat.resolver import Resolution
-from provisioner.errors import EnvforgeError
+from provisioner.errors import EnvforgeError, NothingFitsError
 from provisioner.install.packages import temporary_python
-from provisioner.lockfile.lock import CondaPackage, Layer, Lock, PypiPackage
+from provisioner.lockfile.lock import CHANNEL, CondaPackage, Layer, Lock, PypiPackage
 from provisioner.lockfile.runtime import runtime_for
 from provisioner.network.index import IndexFile
 from provisioner.solver import pypi_files
+from provisioner.solver.catalog import Catalog
 from provisioner.solver.conda import CondaSolver
-from provisioner.solver.pypi import ConflictError, Pins, PypiSolver
+from provisioner.solver.conda_packages import CondaPackages, Packages
+from provisioner.solver.conflict import ConflictError
+from provisioner.solver.period import period_of
+from provisioner.solver.pypi import Pins, PypiSolver
 from provisioner.solver.user_packages import Solution, UserPackages
 from provisioner.store.store import Store
 from provisioner.system.machine import host_platform
+from provisioner.system.platforms import Platform
 
 # Long enough for same-week fixes, short enough to miss the breaking release of a dependency.
 GRACE = datetime.timedelta(days=30)
 _FROM_CONDA = ("pip", "setuptools", "wheel")
 
 
+class Workshop:
+    """What the solves of one search share, so that nothing is fetched twice."""
+
+    def __init__(self, store: Store, platform: Platform) -> None:
+        self.catalog = Catalog(store.repositories, platform)
+        scratch = Path(tempfile.mkdtemp(dir=store.scratch))
+        self.conda = CondaSolver(store.repositories, store.cache.root, scratch)
+
+
 class Solver:
-    """One solve. `base` is a lock for the same stack, to stay close to."""
+    """Solves one plan. `base` is a lock for the same stack, to stay close to."""
 
     def __init__(
-        self, matrix: Matrix, resolution: Resolution, store: Store, base: Lock | None
+        self,
+        matrix: Matrix,
+        resolution: Resolution,
+        store: Store,
+        base: Lock | None,
+        workshop: Workshop | None = None,
     ) -> None:
-        self._matrix, self._resolution, self._base = matrix, resolution, base
+        self._matrix, self.resolution, self._base = matrix, resolution, base
         self._plan, self._request, self._rules = (
             resolution.plan,
             resolution.request,
@@ -43,33 +64,108 @@ class Solver:
         )
         self._store, self._repositories = store, store.repositories
         self._scratch = Path(tempfile.mkdtemp(dir=store.scratch))
-        self._conda = CondaSolver(self._repositories, self._scratch)
+        workshop = workshop or Workshop(store, self._plan.platform)
+        self._catalog, self._conda = workshop.catalog, workshop.conda
+
+    @cached_property
+    def period(self) -> datetime.date | None:
+        if not (self._rules.user or self._request.preferred):
+            return self._request.as_of
+        return period_of(self._matrix, self.resolution, self._catalog)
 
     def solve(self) -> Lock:
-        plan, request, base = self._plan, self._request, self._base
-        specs = [conda_spec(each) for each in request.conda_packages]
-        conda = self._conda.extend(plan.platform, self._conda_stack, specs, Layer.USER)
-        from_conda = {each.name: each.version for each in conda if each.name in _FROM_CONDA}
-        if base and not (request.as_of and request.as_of < self._stack_date):
-            stack = {each.name: each.version for each in base.pypi if each.layer is not Layer.USER}
-        else:
-            stack = self._solve_stack(from_conda)
+        return self.solve_until(self.period)
+
+    def solve_until(
+        self, day: datetime.date | None, yields: Callable[[str], bool] = lambda name: False
+    ) -> Lock:
+        """`yields` names the user's requirements that may move to end a conflict."""
+        conda, conda_notes = self._with_conda_packages
+        stack = self._stack
         solution = Solution(stack)
-        if self._rules.user or request.preferred:
-            solver = self._dated_solver() if request.as_of else self._pypi
-            solution = UserPackages(self._resolution, self._repositories).solve(
-                solver, stack, from_conda
+        if self._rules.user or self._request.preferred:
+            solver = self._dated_solver() if self._request.as_of else self._pypi
+            solution = UserPackages(self.resolution, self._catalog, yields).solve(
+                solver, stack, self._tools, day
             )
+        conda, warnings = self._with_tools({**stack, **solution.pins}, conda)
+        from_conda = {each.name for each in self._tools}
         pypi = self._locate({n: v for n, v in solution.pins.items() if n not in from_conda}, stack)
         _refuse_two_owners(conda, pypi)
         return Lock(
-            request=request,
-            plan=plan,
-            runtime=runtime_for(self._resolution),
+            request=self._request,
+            plan=self._final_plan(day, solution.pins, warnings),
+            runtime=runtime_for(self.resolution),
             conda=conda,
             pypi=pypi,
-            notes=tuple(self._notes(solution, pypi)),
+            notes=(*conda_notes, *solution.notes, *self._compiler_notes(pypi)),
         )
+
+    def newest_fitting(self, other: Resolution, patches: Sequence[Version]) -> Version:
+        """Which of another release's or Python's patches could fit, without setting that up."""
+        plan, rules = other.plan, other.rules
+        others = [each for each in self._catalog[plan.distribution].versions if each not in patches]
+        framework = Requirement(f"{plan.distribution}{','.join(f'!={each}' for each in others)}")
+        wanted = [
+            each
+            for each in rules.user
+            if each.name not in _FROM_CONDA and self._catalog.has_file(each, plan.python)
+        ]
+        pins = self._pypi.solve(
+            [framework, *wanted],
+            constraints=[each for each in rules.constraints if each.name != plan.distribution],
+            excluded=(*rules.excluded, *_FROM_CONDA),
+            until=period_of(self._matrix, other, self._catalog),
+            glibc_minor=max(pypi_files.GLIBC_MINORS),
+            python=f"{plan.python}.99",
+            is_date_firm=other.request.as_of is not None,
+        )
+        return Version(pins[plan.distribution])
+
+    @cached_property
+    def _with_conda_packages(self) -> tuple[Packages, list[Note]]:
+        stack = self.resolution.choice.stack
+        specs = {Layer.PYTHON: self._python_specs(), Layer.CUDA: list(stack.conda if stack else ())}
+        packages = CondaPackages(self._conda, self._plan.platform, self._conda_stack, specs)
+        return packages.add(self._request.conda_packages)
+
+    @cached_property
+    def _tools(self) -> list[Requirement]:
+        """conda supplies these. A wheel may ask for an older one, never for a newer."""
+        conda = self._with_conda_packages[0]
+        return [Requirement(f"{c.name}<={c.version}") for c in conda if c.name in _FROM_CONDA]
+
+    def _with_tools(self, pins: Pins, conda: Packages) -> tuple[Packages, list[Note]]:
+        warnings = []
+        for tool in [each for each in conda if each.name in _FROM_CONDA and each.name in pins]:
+            needed = pins[tool.name]
+            if Version(needed) < Version(tool.version):
+                rest = [each for each in conda if each is not tool]
+                spec = f"{tool.name} <={needed}"
+                try:
+                    conda = self._conda.extend(self._plan.platform, rest, [spec], tool.layer)
+                except NothingFitsError:
+                    text = (
+                        f"A package asks for {spec}, which {CHANNEL} lacks; it gets {tool.version}."
+                    )
+                    warnings.append(Note(NoteKind.WARNING, text))
+        return conda, warnings
+
+    def _final_plan(self, day: datetime.date | None, pins: Pins, warnings: list[Note]) -> Plan:
+        notes = [
+            replace(
+                note,
+                changes=tuple(
+                    replace(each, after=each.after or pins.get(each.name)) if each.before else each
+                    for each in note.changes
+                ),
+            )
+            for note in self._plan.notes
+        ]
+        if day and not self._request.as_of:
+            text = f"What is not pinned is as of {day}, to match what is; --as-of sets another day."
+            notes.append(Note(NoteKind.REASON, text))
+        return replace(self._plan, as_of=day, notes=(*notes, *warnings))
 
     def _python_specs(self) -> list[str]:
         # The build pattern keeps out PyPy and the free-threaded Pythons, which have no wheels.
@@ -81,15 +177,14 @@ class Solver:
     def _conda_stack(self) -> tuple[CondaPackage, ...]:
         if self._base:
             return tuple(each for each in self._base.conda if each.layer is not Layer.USER)
-        platform, stack = self._plan.platform, self._resolution.choice.stack
+        platform, stack = self._plan.platform, self.resolution.choice.stack
         python = self._conda.solve(platform, self._python_specs(), Layer.PYTHON)
         return self._conda.extend(platform, python, stack.conda if stack else (), Layer.CUDA)
 
     @cached_property
     def _tensorflow_wheel(self) -> IndexFile:
         plan = self._plan
-        files = self._repositories.project_files(plan.distribution)
-        wheel = pypi_files.best_file(files, str(plan.tensorflow), plan.platform, plan.python)
+        wheel = self._catalog[plan.distribution].file(plan.tensorflow, plan.python)
         if wheel is None:
             index = self._repositories.indexes[0]
             message = f"{index} has no {plan.distribution} {plan.tensorflow}."
@@ -105,6 +200,7 @@ class Solver:
             for_host = self._conda.solve(host_platform(), self._python_specs(), Layer.PYTHON)
         return PypiSolver(
             self._repositories,
+            self._catalog,
             platform=plan.platform,
             python=next(each.version for each in for_target if each.name == "python"),
             glibc_minor=max(
@@ -117,7 +213,7 @@ class Solver:
 
     @property
     def _stack_date(self) -> datetime.date:
-        return self._resolution.choice.patch.date + GRACE
+        return self.resolution.choice.patch.date + GRACE
 
     def _dated_solver(self) -> PypiSolver:
         if self._tensorflow_wheel.uploaded is None:
@@ -133,41 +229,30 @@ class Solver:
             )
         return self._pypi
 
-    def _solve_stack(self, from_conda: Pins) -> Pins:
+    @cached_property
+    def _stack(self) -> Pins:
+        base, as_of = self._base, self._request.as_of
+        if base and not (as_of and as_of < self._stack_date):
+            return {each.name: each.version for each in base.pypi if each.layer is not Layer.USER}
         return self._dated_solver().solve(
             self._rules.stack,
-            constraints=self._rules.constraints,
-            pinned=from_conda,
+            constraints=[*self._rules.constraints, *self._tools],
             excluded=self._rules.excluded,
-            until=min(self._stack_date, self._request.as_of or datetime.date.max),
+            until=min(self._stack_date, as_of or datetime.date.max),
             undated=[self._plan.distribution, *(each.name for each in self._rules.cuda)],
         )
 
-    def _notes(self, solution: Solution, packages: Sequence[PypiPackage]) -> Iterator[Note]:
-        plan, pins = self._plan, solution.pins
-        for preferred in self._request.preferred:
-            name, version = preferred.name, pin_of(preferred)
-            if (
-                name in plan.packages
-                and version
-                and name in pins
-                and Version(pins[name]) != Version(version)
-            ):
-                text = f"{name} moves from {version} to {pins[name]}, to fit the rest."
-                yield Note(NoteKind.MOVED, text, name)
-        for package in packages:
-            if package.is_sdist and package.layer is Layer.USER:
-                files = self._repositories.project_files(package.name)
-                if not pypi_files.can_install(files, package.version, plan.platform, plan.python):
-                    text = (
-                        f"{package.pin} has no wheel for Python {plan.python}, so building it "
-                        "needs a compiler. An older --python may have one."
-                    )
-                    yield Note(NoteKind.NEEDS_COMPILER, text, package.name)
-        wanted = {each.name for each in self._rules.user}
-        for name, kind in solution.left_out.items():
-            if name in wanted:
-                yield Note(kind, f"Left out {name}: {WHY_LEFT_OUT[kind]}.", name)
+    def _compiler_notes(self, packages: Sequence[PypiPackage]) -> Iterator[Note]:
+        python = self._plan.python
+        for package in () if has_compilers(self._request) else packages:
+            if not (package.is_sdist and package.layer is Layer.USER):
+                continue
+            if self._catalog[package.name].needs_compiler(Version(package.version), python):
+                text = (
+                    f"{package.pin} has no wheel for Python {python}, so building it "
+                    "needs a compiler. --compilers adds one."
+                )
+                yield Note(NoteKind.NEEDS_COMPILER, text, package.name)
 
     def _locate(self, pins: Pins, stack: Pins) -> tuple[PypiPackage, ...]:
         known = {
@@ -180,8 +265,7 @@ class Solver:
         }
         kept = [known[pin] for pin in pins.items() if pin in known]
         rest = dict(pin for pin in pins.items() if pin not in known)
-        plan = self._plan
-        found = pypi_files.locate(self._repositories, rest, layers, plan.platform, plan.python)
+        found = self._catalog.locate(rest, layers, self._plan.python)
         return tuple(sorted([*kept, *found], key=lambda package: package.name))
 
 

@@ -1,48 +1,102 @@
 """Fits the user's packages around a stack, changing as little of either as it can."""
 
-import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+import datetime
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
-from provisioner.compat.plan import NoteKind
-from provisioner.compat.requirements import pin_of
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from provisioner.compat.compilers import has_compilers
+from provisioner.compat.plan import WHY_LEFT_OUT, Note, NoteKind
+from provisioner.compat.requirements import overlap, pin_of, renamed
 from provisioner.compat.resolver import Resolution
-from provisioner.network.repositories import Repositories
 from provisioner.solver import pypi_files
-from provisioner.solver.pypi import ConflictError, Pins, PypiSolver
+from provisioner.solver.catalog import Catalog
+from provisioner.solver.changes import move_note, omission_note
+from provisioner.solver.conflict import ConflictError
+from provisioner.solver.pypi import Pins, PypiSolver
 
 
 @dataclass(frozen=True)
 class Solution:
     pins: Pins
+    notes: tuple[Note, ...] = ()
+
+
+@dataclass(frozen=True)
+class Attempt:
+    held: Pins
+    loosened: frozenset[str] = frozenset()  # these are asked for by name alone
     left_out: Mapping[str, NoteKind] = field(default_factory=dict)
+    causes: Mapping[str, str] = field(default_factory=dict)
+
+    def holding(self, name: str, version: str | None, cause: str) -> "Attempt":
+        held = {n: v for n, v in {**self.held, name: version}.items() if v}
+        causes = {name: cause, **self.causes}
+        return replace(self, held=held, loosened=self.loosened | {name}, causes=causes)
+
+    def without(self, name: str, kind: NoteKind, cause: str) -> "Attempt":
+        left_out = {**self.left_out, name: kind}
+        return replace(self, left_out=left_out, causes={**self.causes, name: cause})
 
 
 class UserPackages:
-    """The request's preferred packages were merely installed: each may move, or be left out."""
+    """The request's preferred packages were merely installed: each may move, or be left out.
 
-    def __init__(self, resolution: Resolution, repositories: Repositories) -> None:
+    So may those that `yields` names. Of the others, a list's may move if they cannot be had at all.
+    """
+
+    def __init__(
+        self, resolution: Resolution, catalog: Catalog, yields: Callable[[str], bool]
+    ) -> None:
+        self._resolution, self._catalog, self._yields = resolution, catalog, yields
         self._plan, self._rules = resolution.plan, resolution.rules
-        self._as_of, self._repositories = resolution.request.as_of, repositories
-        self._preferred = {each.name: pin_of(each) for each in resolution.request.preferred}
+        self._leeway = resolution.decision.leeway
+        self._preferred = {each.name: each.specifier for each in resolution.request.preferred}
+        self._asked: dict[str, SpecifierSet] = {}
+        for each in self._rules.user:
+            self._asked[each.name] = self._asked.get(each.name, SpecifierSet()) & each.specifier
+        self._limits: dict[str, SpecifierSet] = {}
+        for each in self._rules.constraints:
+            self._limits[each.name] = self._limits.get(each.name, SpecifierSet()) & each.specifier
 
-    def solve(self, solver: PypiSolver, stack: Pins, from_conda: Pins) -> Solution:
+    def solve(
+        self,
+        solver: PypiSolver,
+        stack: Pins,
+        tools: Sequence[Requirement],
+        until: datetime.date | None,
+    ) -> Solution:
         """Holds every version, then lets go of one at a time as conflicts name them."""
-        preferred = self._usable_preferences()
-        glibc_minor = self._glibc_minor(preferred.pins)
-        attempt = Solution({**stack, **preferred.pins}, preferred.left_out)
+        from_conda = {each.name for each in tools}
+        attempt = self._first_attempt(stack, from_conda)
+        preferred = {**stack, **attempt.held}
+        glibc_minor = self._glibc_minor(attempt.held)
+        is_date_firm = self._resolution.request.as_of is not None
+        undated = [] if is_date_firm else [n for n in self._asked if not self._catalog[n].is_dated]
         while True:
-            skipped = {*from_conda, *attempt.left_out}
+            wanted = [
+                _by_name(each) if each.name in attempt.loosened else each
+                for each in self._rules.user
+                if each.name not in from_conda and each.name not in attempt.left_out
+            ]
+            held = attempt.held
             try:
                 pins = solver.solve(
-                    [*self._rules.stack, *(r for r in self._rules.user if r.name not in skipped)],
-                    constraints=self._rules.constraints,
-                    pinned={**attempt.pins, **from_conda},
+                    [*self._rules.stack, *wanted],
+                    constraints=[*self._rules.constraints, *tools],
+                    pinned=held,
                     excluded=self._rules.excluded,
-                    preferred={**preferred.pins, **stack},
-                    until=self._as_of,
-                    undated=[name for name in stack if attempt.pins.get(name) == stack[name]],
+                    preferred=preferred,
+                    until=until,
+                    undated=[
+                        *undated,
+                        *(n for n in held if not is_date_firm or held[n] == stack.get(n)),
+                    ],
                     glibc_minor=glibc_minor,
+                    is_date_firm=is_date_firm,
                 )
             except ConflictError as conflict:
                 looser = self._give_way(conflict, attempt, stack)
@@ -50,59 +104,129 @@ class UserPackages:
                     raise
                 attempt = looser
             else:
-                return Solution(pins, attempt.left_out)
+                return Solution(pins, tuple(self._notes(attempt, pins)))
 
-    def _usable_preferences(self) -> Solution:
-        target = (self._plan.platform, self._plan.python)
-        limits = [*self._rules.constraints, *self._rules.user]
-        usable, left_out = {}, {}
-        for name, files in self._repositories.projects_files(self._preferred).items():
-            version = self._preferred[name]
-            if not pypi_files.can_install(files, None, *target):
-                left_out[name] = NoteKind.UNAVAILABLE
-            elif version and pypi_files.can_install(files, version, *target):
-                specifiers = [limit.specifier for limit in limits if limit.name == name]
-                if all(each.contains(version, prereleases=True) for each in specifiers):
-                    usable[name] = version
-        return Solution(usable, left_out)
+    def _first_attempt(self, stack: Pins, from_conda: set[str]) -> Attempt:
+        """Settles what the file lists and the caps already decide, sparing a solve for each."""
+        names = sorted({*self._asked, *self._preferred} - from_conda)
+        self._catalog.fetch(names)
+        attempt = Attempt(
+            {n: v for n, v in stack.items() if self._asked.get(n, SpecifierSet()).contains(v, True)}
+        )
+        for name in names:
+            is_preferred = name in self._preferred and not self._asked.get(name)
+            wish = _named(name, self._preferred[name] if is_preferred else self._asked[name])
+            is_loose = is_preferred or self._yields(name)
+            if self._is_unavailable(wish, is_preferred):
+                if is_loose or self._leeway.is_listed(name):
+                    kind = NoteKind.UNAVAILABLE
+                    attempt = attempt.without(name, kind, WHY_LEFT_OUT[kind])
+            elif cause := self._why_not(wish, is_loose or self._leeway.may_move(name)):
+                attempt = attempt.holding(name, self._nearest(wish), cause)
+            elif is_loose and (version := self._catalog.pinned(wish)):
+                held = {**attempt.held, name: str(version)}
+                attempt = replace(attempt, held=held, loosened=attempt.loosened | {name})
+        return attempt
 
-    def _glibc_minor(self, preferred: Pins) -> int:
+    def _is_unavailable(self, wish: Requirement, is_preferred: bool) -> bool:
+        history, python = self._catalog[wish.name], self._plan.python
+        if not self._catalog.has_file(_by_name(wish), python) and not (
+            self._catalog.has_file(wish, python)
+        ):
+            return True
+        if not is_preferred or has_compilers(self._resolution.request):
+            return False
+        has_no_wheel = history.first_wheel_day(SpecifierSet(), python) is None
+        return has_no_wheel and history.needs_compiler(history.versions[-1], python)
+
+    def _why_not(self, wish: Requirement, may_move: bool) -> str | None:
+        """Why a version has to move, if it has to and is allowed to."""
+        name, catalog, python = wish.name, self._catalog, self._plan.python
+        if not wish.specifier:
+            return None
+        if not catalog[name].matching(wish.specifier):
+            is_allowed = may_move or self._leeway.is_listed(name)
+            return "the index has no such version" if is_allowed else None
+        if not may_move:
+            return None
+        limit = self._limits.get(name, SpecifierSet())
+        if not overlap(wish.specifier, limit):
+            return f"TensorFlow {self._plan.minor} needs {name}{limit}"
+        if catalog.installs(wish, python):
+            return None
+        is_buildable = has_compilers(self._resolution.request) or self._nearest(wish) is None
+        if is_buildable and catalog.has_file(wish, python):
+            return None
+        return f"it has no wheel for Python {python}"
+
+    def _nearest(self, wish: Requirement) -> str | None:
+        history, as_of = self._catalog[wish.name], self._resolution.request.as_of
+        allowed = set(history.matching(self._limits.get(wish.name, SpecifierSet())))
+        named = min(
+            (each.version.rstrip(".*") for each in wish.specifier if each.operator != "==="),
+            key=Version,
+            default="0",
+        )
+        for version in history.nearest(Version(Version(named).public)):
+            is_late = as_of and (history.released(version) or as_of) > as_of
+            if version in allowed and not is_late and history.is_ready(version, self._plan.python):
+                return str(version)
+        return None
+
+    def _glibc_minor(self, held: Pins) -> int:
         """An old system is served unless a version that was asked for rules it out."""
-        pinned = {
-            requirement.name: each.version
-            for requirement in self._rules.user
-            for each in requirement.specifier
-            if each.operator == "==" and "*" not in each.version
+        versions = {
+            name: Version(held[name]) if name in held else self._catalog.pinned(_named(name, wish))
+            for name, wish in {**self._preferred, **self._asked}.items()
         }
-        pins = {**preferred, **pinned}
-        files = [
-            pypi_files.best_file(listed, pins[name], self._plan.platform, self._plan.python)
-            for name, listed in self._repositories.projects_files(pins).items()
-        ]
+        python = self._plan.python
+        files = (self._catalog[n].file(v, python) for n, v in versions.items() if v)
         return pypi_files.glibc_minor_for(file.name for file in files if file)
 
-    def _give_way(self, conflict: ConflictError, attempt: Solution, stack: Pins) -> Solution | None:
+    def _give_way(self, conflict: ConflictError, attempt: Attempt, stack: Pins) -> Attempt | None:
         """The next attempt, or None if nothing that the conflict names may move."""
-        held = attempt.pins
-        fixed = {
-            each.name
-            for each in self._rules.stack
-            if any(part.operator == "==" for part in each.specifier)
-        }
-        words = dict.fromkeys(re.findall(r"[a-z0-9][a-z0-9-]*", conflict.explanation))
-        named = [word for word in words if word not in fixed]
+        held = attempt.held
+        fixed = {each.name for each in self._rules.stack if pin_of(each)}
+        named = [word for word in conflict.words if word not in fixed]
         # TensorFlow's dependencies move before the user's own packages do.
-        movable = sorted(
-            (name for name in named if name in held), key=lambda name: name not in stack
-        )
+        movable = [name for name in named if name in held]
+        movable.sort(key=lambda name: (name in attempt.loosened, name not in stack))
         if movable:
             name = movable[0]
-            if stack.get(name, held[name]) != held[name]:
-                return Solution({**held, name: stack[name]}, attempt.left_out)
-            return Solution({n: v for n, v in held.items() if n != name}, attempt.left_out)
-        insisted_on = {each.name for each in self._rules.user if each.specifier}
-        optional = self._preferred.keys() & {each.name for each in self._rules.user} - insisted_on
-        for name in reversed(named):
-            if name in optional and name not in attempt.left_out:
-                return Solution(held, {**attempt.left_out, name: NoteKind.UNFIT})
+            if name not in attempt.loosened:  # it is the stack's, and a range of the user's stays
+                return replace(attempt, held={n: v for n, v in held.items() if n != name})
+            tested = stack.get(name) if stack.get(name) != held[name] else None
+            return attempt.holding(name, tested, conflict.cause(name))
+        for name in named:
+            if self._asked.get(name) and self._yields(name) and name not in attempt.loosened:
+                return attempt.holding(name, None, conflict.cause(name))
+        # The one that the conflict starts from is named last.
+        for name in reversed(conflict.subjects):
+            is_optional = self._yields(name) or (
+                name in self._preferred and not self._asked.get(name)
+            )
+            if name in self._asked and is_optional and name not in {*attempt.left_out, *stack}:
+                return attempt.without(name, NoteKind.UNFIT, conflict.cause(name))
         return None
+
+    def _notes(self, attempt: Attempt, pins: Pins) -> Iterator[Note]:
+        for name in sorted({*self._preferred, *self._asked} & pins.keys()):
+            wish = _named(name, self._asked.get(name) or self._preferred.get(name, SpecifierSet()))
+            if not wish.specifier.contains(pins[name], prereleases=True):
+                cause = attempt.causes.get(name, "it did not fit the other packages")
+                yield move_note(wish, pins[name], cause)
+        for name, kind in attempt.left_out.items():
+            if name in self._asked and name not in pins:
+                yield omission_note(name, kind, attempt.causes[name])
+
+
+def _named(name: str, specifier: SpecifierSet) -> Requirement:
+    requirement = renamed(Requirement("x"), name)
+    requirement.specifier = specifier
+    return requirement
+
+
+def _by_name(requirement: Requirement) -> Requirement:
+    bare = renamed(requirement, requirement.name)
+    bare.specifier = SpecifierSet()
+    return bare

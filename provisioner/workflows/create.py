@@ -58,7 +58,7 @@ def recipe_for(selection: Selection, lock_path: Path | None, destination: Destin
 def create(
     recipe: Recipe, destination: Destination, session: Session, probe: ProbeOptions | None
 ) -> Creation:
-    prefix, progress = _prefix_for(recipe, destination), session.progress
+    prefix, progress = checked_prefix(recipe, destination), session.progress
     with mutexes.exclusive_use(prefix.path, progress):
         replacement.recover(prefix.path, progress)
         lock = _already_there(prefix, recipe)
@@ -85,7 +85,7 @@ def create(
 
 
 def preview(recipe: Recipe, destination: Destination, session: Session) -> Creation:
-    prefix = _prefix_for(recipe, destination)
+    prefix = checked_prefix(recipe, destination)
     lock = _already_there(prefix, recipe)
     if lock is None:
         with session.open_store() as store:
@@ -96,11 +96,15 @@ def preview(recipe: Recipe, destination: Destination, session: Session) -> Creat
     return Creation(prefix=prefix, lock=lock, was_built=False)
 
 
-def _prefix_for(recipe: Recipe, destination: Destination) -> Prefix:
+def default_path(minor: str) -> Path:
+    return Path(f"tf-{minor}")
+
+
+def checked_prefix(recipe: Recipe, destination: Destination) -> Prefix:
     if destination.name is not None:
         prefix = registration.prefix_for_name(destination.name)
     else:
-        prefix = Prefix(absolute(destination.path or Path(f"tf-{recipe.plan.minor}")))
+        prefix = Prefix(absolute(destination.path or default_path(recipe.plan.minor)))
     check_buildable(prefix, recipe.plan)
     lock = given_lock(recipe)
     if destination.kernel and lock and _KERNEL not in {each.name for each in lock.packages}:

@@ -30,9 +30,12 @@ def export(recipe: Recipe, options: ExportOptions, session: Session) -> Exported
     base = build_context.choose_base(options.base_image)
     if chosen.is_folder:
         build_context.require_linux(recipe.plan.platform)
-    path = options.path or Path(chosen.default_path.format(minor=recipe.plan.minor))
-    if not chosen.is_folder and path.is_dir():
-        path /= chosen.default_path
+
+    def path_for(plan: Plan) -> Path:
+        path = options.path or Path(chosen.default_path.format(minor=plan.minor))
+        return path / chosen.default_path if not chosen.is_folder and path.is_dir() else path
+
+    plan, path = recipe.plan, path_for(recipe.plan)
     notes: tuple[Note, ...] = ()
     with session.open_store() as store:
         try:
@@ -47,7 +50,7 @@ def export(recipe: Recipe, options: ExportOptions, session: Session) -> Exported
         else:
             if not chosen.takes:  # a cluster job checks what is there, and installs nothing
                 lock = without_projects(lock, "The export")
-            notes = lock.notes
+            plan, notes, path = lock.plan, lock.notes, path_for(lock.plan)
             made = chosen.make(
                 Job(
                     lock=lock,
@@ -65,8 +68,8 @@ def export(recipe: Recipe, options: ExportOptions, session: Session) -> Exported
             if name != path.name
         ]
         made = replace(made, notes=(*made.notes, *unwritten))
-        return Exported(recipe.plan, notes, path, [path], made)
+        return Exported(plan, notes, path, [path], made)
     folder = path if chosen.is_folder else path.parent
     outdated = build_context.LAYER_FILES if chosen.is_folder else ()
     write_files(folder, made.files, force=options.force, outdated=outdated)
-    return Exported(recipe.plan, notes, path, [folder / name for name in made.files], made)
+    return Exported(plan, notes, path, [folder / name for name in made.files], made)

@@ -1,11 +1,14 @@
 """What a command builds from: a plan that is still to be solved, a lock, or a pack."""
 
+import contextlib
 import re
 from dataclasses import replace
 from pathlib import Path
 
+from provisioner.compat import alternatives
 from provisioner.compat.matrix_files import load_matrix
-from provisioner.compat.resolver import Resolution
+from provisioner.compat.remedy import RemediableError
+from provisioner.compat.resolver import Resolution, conclude
 from provisioner.compat.shared_stack import on_versions
 from provisioner.errors import InputError
 from provisioner.lockfile import lock_file
@@ -62,12 +65,34 @@ def is_answered_by(recipe: Recipe, present: Lock, prefix: Prefix) -> bool:
         return present.builds_same_as(given) and are_current(prefix, present, given)
     if not are_current(prefix, present, recipe.request):
         return False
+    recipe = as_built(recipe, present)
     # How the version was spelled does not matter, only what it resolved to.
     asked, built = (
         replace(each, version="", python=None, allow_unsupported=False)
         for each in (recipe.request, present.request)
     )
     return asked == built and _has_planned_stack(recipe, present)
+
+
+def as_built(resolution: Resolution, present: Lock) -> Resolution:
+    """With the patch and Python that solving moved to, if `present` came from the same options."""
+    matrix, request, plan = load_matrix(), resolution.request, present.plan
+    first = alternatives.buildable(matrix, resolution)
+    is_same_choice = (first.plan.tensorflow, first.plan.python) == (plan.tensorflow, plan.python)
+    is_same_wording = (request.version, request.python) == (
+        present.request.version,
+        present.request.python,
+    )
+    if is_same_choice or not (is_same_wording and (request.requirements or request.preferred)):
+        return first
+    for choice in alternatives.choices(matrix, first.decision):
+        if (choice.patch.version, choice.python) == (plan.tensorflow, plan.python):
+            cause = "your packages suited it better when the environment was built"
+            with contextlib.suppress(RemediableError):
+                return conclude(
+                    matrix, alternatives.moved(first.decision, choice, for_python=cause)
+                )
+    return first
 
 
 def _has_planned_stack(recipe: Resolution, present: Lock) -> bool:

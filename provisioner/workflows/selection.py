@@ -1,17 +1,21 @@
 """The options that choose a stack, from --tf to --no-memory-growth -> a plan."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 from packaging.requirements import Requirement
 
+from provisioner.compat.alternatives import within_caps
+from provisioner.compat.choice import Choice
+from provisioner.compat.compilers import with_compilers
 from provisioner.compat.gpu_names import parse_gpu
 from provisioner.compat.matrix import Matrix
 from provisioner.compat.matrix_files import load_matrix
 from provisioner.compat.plan import Note, NoteKind
 from provisioner.compat.request import Request, Target, parse_date, parse_driver, parse_python
 from provisioner.compat.requirements import in_order, parse_requirement
-from provisioner.compat.resolver import Resolution, conclude, decide
+from provisioner.compat.resolver import Decision, Leeway, Resolution, conclude, decide
 from provisioner.errors import InputError
 from provisioner.host.detection import detect, visible_gpus
 from provisioner.manifests.listing import Listing
@@ -20,6 +24,8 @@ from provisioner.projects.notation import is_location
 from provisioner.projects.queries import with_sources
 from provisioner.system.machine import host_platform
 from provisioner.system.platforms import PLATFORMS
+
+_FEWEST_FROZEN_PINS = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +43,7 @@ class Selection:
     as_of: str | None = None
     allow_unsupported: bool = False
     no_memory_growth: bool = False
+    compilers: bool = False
 
     @property
     def is_empty(self) -> bool:
@@ -91,6 +98,7 @@ def parse_selection(matrix: Matrix, selection: Selection) -> Query:
         is_empty=selection.is_empty,
         listing=listing,
         host_notes=host_notes,
+        wants_compilers=selection.compilers,
     )
     return with_sources(matrix, query, selection.locations)
 
@@ -101,13 +109,40 @@ def resolve_selection(selection: Selection) -> Resolution:
         raise InputError("bad-usage", "Which TensorFlow?", [hint])
     matrix = load_matrix()
     query = parse_selection(matrix, selection)
-    if query.listing is None:
-        decision = replace(decide(matrix, query.request, query.target), remarks=query.host_notes)
-    else:
-        from provisioner.manifests.interpretation import interpret
 
-        decision = interpret(matrix, query).decision
-    return conclude(matrix, decision)
+    def decision_for(choice: Choice | None) -> Decision:
+        if query.listing is None:
+            first = decide(matrix, query.request, query.target)
+            decision = replace(first, choice=choice or first.choice, remarks=query.host_notes)
+        else:
+            from provisioner.manifests.interpretation import interpret
+
+            decision = interpret(matrix, query, choice=choice).decision
+        return with_compilers(decision) if query.wants_compilers else decision
+
+    decision = replace(decision_for(None), leeway=_leeway(matrix, query, decision_for))
+    return conclude(matrix, within_caps(matrix, decision))
+
+
+def _leeway(matrix: Matrix, query: Query, revise: Callable[[Choice], Decision]) -> Leeway:
+    if query.listing is None:
+        return Leeway(revise=revise)
+    entries = [
+        each
+        for each in query.listing.entries
+        if each.name not in (*matrix.distributions, "python") and not each.is_constraint
+    ]
+    pinned = sum(
+        any(clause.operator in ("==", "===", "~=") for clause in each.requirement.specifier)
+        for each in entries
+    )
+    return Leeway(
+        typed=frozenset(each.name for each in query.request.requirements),
+        # One or two pins are choices. A list of them was copied from what was once installed.
+        is_frozen=pinned >= _FEWEST_FROZEN_PINS and pinned * 2 >= len(entries),
+        is_release_listed=not query.has_version,
+        revise=revise,
+    )
 
 
 def _parse_addition(matrix: Matrix, text: str) -> Requirement:

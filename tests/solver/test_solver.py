@@ -16,8 +16,12 @@ def test_dependencies_are_those_of_the_release_s_day(lock):
     assert lock() == {"tensorflow-cpu": TENSORFLOW, "numpy": "1.26.0", "helper": "1.0"}
 
 
-def test_own_packages_are_the_newest_that_leave_the_stack_alone(lock):
-    assert lock("--with", "frames") == {**lock(), "frames": "2.0"}
+def test_own_packages_are_of_the_release_s_time(lock):
+    assert lock("--with", "frames") == {**lock(), "frames": "1.0"}
+
+
+def test_a_later_day_gives_the_newest_that_leave_the_stack_alone(lock):
+    assert lock("--with", "frames", "--as-of", "2026-06-01") == {**lock(), "frames": "2.0"}
 
 
 def test_the_stack_gives_way_within_its_caps(lock):

@@ -50,6 +50,7 @@ def create(
     from provisioner.workflows import create as workflow
     from provisioner.workflows.recipe import given_lock
     from provisioner.workflows.session import Session
+    from provisioner.workflows.settle import settle
 
     options.refuse_together({"--no-verify": no_verify, "--require-gpu": require_gpu})
     options.refuse_together({"--no-verify": no_verify, "--check": check})
@@ -59,6 +60,9 @@ def create(
     destination = workflow.Destination(path=path, name=name, kernel=kernel)
     recipe = workflow.recipe_for(selection, lock, destination)
     probe = None if no_verify else ProbeOptions(require_gpu=require_gpu, command=check)
+    with show_progress() as progress:
+        place = destination if image is None else None
+        recipe = settle(recipe, place, Session(progress, offline=offline))
     given = given_lock(recipe)
     shown = given.notes if given else ()
     views.show_plan(recipe.plan, shown, err=as_json or not dry_run)

@@ -1,0 +1,195 @@
+"""What the index's file lists alone say of a package: its versions, their days and their wheels."""
+
+import datetime
+import functools
+import hashlib
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+
+from packaging.requirements import Requirement
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.version import InvalidVersion, Version
+
+from provisioner.compat.requirements import pin_of
+from provisioner.lockfile.lock import Layer, PypiPackage
+from provisioner.network.index import IndexFile
+from provisioner.network.repositories import Repositories
+from provisioner.solver import pypi_files
+from provisioner.solver.conflict import ConflictError
+from provisioner.system.locations import read_data
+from provisioner.system.platforms import Platform
+
+_VERSION = re.compile(r"[^-]+-([^-]+)-.*\.whl|.+-([^-]+)\.(?:tar\.gz|zip)")
+
+
+def day_of(file: IndexFile) -> datetime.date | None:
+    try:
+        return datetime.date.fromisoformat((file.uploaded or "")[:10])
+    except ValueError:
+        return None
+
+
+@functools.cache
+def _admits(requires_python: str | None, python: Version) -> bool:
+    try:
+        allowed = SpecifierSet(requires_python or "")
+    except InvalidSpecifier:
+        return True  # as it does to pip
+    # Like uv, this goes by the lower bounds only.
+    floors = [each for each in allowed if each.operator in (">", ">=", "~=", "==")]
+    return all(Version(each.version.rstrip(".*")).release[:2] <= python.release for each in floors)
+
+
+class History:
+    """One package's files for one platform."""
+
+    def __init__(self, name: str, files: Iterable[IndexFile], platform: Platform) -> None:
+        self._platform = platform
+        self._has_optional_c = name in read_data("sdists")["optional_c"]
+        by_text = defaultdict(list)
+        for file in files:
+            if found := _VERSION.fullmatch(file.name):
+                by_text[found[1] or found[2]].append(file)
+        self._files: dict[Version, list[IndexFile]] = {}
+        for text, group in by_text.items():
+            try:
+                self._files.setdefault(Version(text), []).extend(group)
+            except InvalidVersion:
+                continue
+        self.versions = sorted(self._files)
+
+    def matching(self, specifier: SpecifierSet) -> list[Version]:
+        """Oldest first. Only an exact pin gets a yanked version."""
+        is_exact = any(each.operator == "==" and "*" not in each.version for each in specifier)
+        offered = [
+            version
+            for version in self.versions
+            if is_exact or not all(file.is_yanked for file in self._files[version])
+        ]
+        return list(specifier.filter(offered))
+
+    def file(self, version: Version, python: Version) -> IndexFile | None:
+        files = [f for f in self._files.get(version, ()) if _admits(f.requires_python, python)]
+        return pypi_files.best_file(files, self._platform, python)
+
+    def has_wheel(self, version: Version, python: Version) -> bool:
+        file = self.file(version, python)
+        return file is not None and file.name.endswith(".whl")
+
+    def installs(self, version: Version, python: Version) -> bool:
+        """Whether it has a wheel, or source with no sign of C code in that version."""
+        file = self.file(version, python)
+        if file is None or file.name.endswith(".whl"):
+            return file is not None
+        return self._has_optional_c or not _is_compiled(self._files[version])
+
+    def needs_compiler(self, version: Version, python: Version) -> bool:
+        """A version that has only source is judged by the nearest one that has wheels."""
+        if self._has_optional_c or self.has_wheel(version, python):
+            return False
+        with_wheels = (
+            self._files[each]
+            for each in self.nearest(version)
+            if any(file.name.endswith(".whl") for file in self._files[each])
+        )
+        return _is_compiled(next(with_wheels, []))
+
+    def is_ready(self, version: Version, python: Version) -> bool:
+        return self.file(version, python) is not None and not self.needs_compiler(version, python)
+
+    def nearest(self, version: Version) -> Iterator[Version]:
+        """Itself, the other patches of its minor, later versions, then earlier ones."""
+        later = [each for each in self.versions if each >= version]
+        earlier = [each for each in reversed(self.versions) if each < version]
+        yield from sorted(
+            (each for each in (*later, *earlier) if each == version or not each.is_prerelease),
+            key=lambda each: each.release[:2] != version.release[:2],
+        )
+
+    def newest(
+        self, specifier: SpecifierSet, python: Version, until: datetime.date | None
+    ) -> Version | None:
+        for version in reversed(self.matching(specifier)):
+            is_late = until and (self.released(version) or until) > until
+            if not is_late and self.file(version, python):
+                return version
+        return None
+
+    def released(self, version: Version) -> datetime.date | None:
+        return min(filter(None, map(day_of, self._files.get(version, ()))), default=None)
+
+    def superseded(self, version: Version) -> datetime.date | None:
+        later = (each for each in self.versions if each > version and not each.is_prerelease)
+        return min(filter(None, map(self.released, later)), default=None)
+
+    def first_wheel_day(self, specifier: SpecifierSet, python: Version) -> datetime.date | None:
+        """None if there is no wheel for this Python at all."""
+        for version in self.matching(specifier):
+            if (file := self.file(version, python)) and file.name.endswith(".whl"):
+                return day_of(file) or datetime.date.min
+        return None
+
+    @property
+    def is_dated(self) -> bool:
+        return any(file.uploaded for files in self._files.values() for file in files)
+
+
+def _is_compiled(files: Iterable[IndexFile]) -> bool:
+    return any(each.name.endswith(".whl") and not each.name.endswith("-any.whl") for each in files)
+
+
+class Catalog:
+    def __init__(self, repositories: Repositories, platform: Platform) -> None:
+        self._repositories, self._platform = repositories, platform
+        self._histories: dict[str, History] = {}
+
+    def fetch(self, names: Iterable[str]) -> None:
+        """Gets several lists at once, which is quicker than one by one."""
+        self._repositories.projects_files(set(names) - self._histories.keys())
+
+    def __getitem__(self, name: str) -> History:
+        if name not in self._histories:
+            files = self._repositories.project_files(name)
+            self._histories[name] = History(name, files, self._platform)
+        return self._histories[name]
+
+    def pinned(self, requirement: Requirement) -> Version | None:
+        """The version that an exact pin means, if the index has it."""
+        found = pin_of(requirement) and self[requirement.name].matching(requirement.specifier)
+        return found[0] if found else None
+
+    def has_file(self, requirement: Requirement, python: Version) -> bool:
+        history = self[requirement.name]
+        versions = reversed(history.matching(requirement.specifier))
+        return any(history.file(version, python) for version in versions)
+
+    def installs(self, requirement: Requirement, python: Version) -> bool:
+        """Whether some version that it allows needs no compiler, as far as its files tell."""
+        history = self[requirement.name]
+        judge = history.installs if pin_of(requirement) else history.is_ready
+        return any(
+            judge(each, python) for each in reversed(history.matching(requirement.specifier))
+        )
+
+    def locate(
+        self, pins: Mapping[str, str], layers: Mapping[str, Layer], python: Version
+    ) -> list[PypiPackage]:
+        def locate_one(name: str) -> PypiPackage:
+            file = self[name].file(Version(pins[name]), python)
+            if file is None:
+                where = f"Python {python} on {self._platform}"
+                raise ConflictError(f"{name} {pins[name]} has no file for {where}.")
+            read = self._repositories.read_pypi
+            return PypiPackage(
+                name=name,
+                version=pins[name],
+                file=file.name,
+                sha256=file.sha256 or hashlib.sha256(read(file.url)).hexdigest(),
+                size=file.size,
+                layer=layers[name],
+            )
+
+        with ThreadPoolExecutor(8) as pool:
+            return list(pool.map(locate_one, sorted(pins)))

@@ -1,0 +1,88 @@
+"""Adds the user's conda programs and libraries to Python and CUDA."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from packaging.requirements import Requirement
+
+from provisioner.compat.plan import Note, NoteKind
+from provisioner.compat.requirements import conda_spec
+from provisioner.errors import NothingFitsError
+from provisioner.lockfile.lock import CHANNEL, CondaPackage, Layer
+from provisioner.solver.changes import move_note, omission_note
+from provisioner.solver.conda import CondaSolver
+from provisioner.system.platforms import Platform
+
+Packages = tuple[CondaPackage, ...]
+
+
+class CondaPackages:
+    """`specs` are those that each layer of `stack` was solved from, Python's first."""
+
+    def __init__(
+        self,
+        solver: CondaSolver,
+        platform: Platform,
+        stack: Packages,
+        specs: dict[Layer, list[str]],
+    ) -> None:
+        self._solver, self._platform, self._stack, self._specs = solver, platform, stack, specs
+
+    def add(self, wanted: Sequence[Requirement]) -> tuple[Packages, list[Note]]:
+        """A version that the channel cannot supply moves, and failing that, is left out."""
+        if not wanted:
+            return self._stack, []
+        if packages := self._solve([conda_spec(each) for each in wanted]):
+            return packages, []
+        # A partial or damaged mirror must not pass for a conflict.
+        self._solver.solve(self._platform, self._stack_specs, Layer.PYTHON)
+        packages, specs = self._stack, list[str]()
+        for each in wanted:
+            for spec in dict.fromkeys([conda_spec(each), each.name]):
+                if found := self._solve([*specs, spec]):
+                    packages, specs = found, [*specs, spec]
+                    break
+        versions = {each.name: each.version for each in packages}
+        unmet = [each for each in wanted if conda_spec(each) not in specs]
+        return packages, [_note(each, versions.get(each.name)) for each in unmet]
+
+    @property
+    def _stack_specs(self) -> list[str]:
+        return [spec for specs in self._specs.values() for spec in specs]
+
+    def _solve(self, specs: Sequence[str]) -> Packages:
+        """The stack stays as it is if it can. Otherwise all is solved together."""
+        try:
+            return self._solver.extend(self._platform, self._stack, specs, Layer.USER)
+        except NothingFitsError:
+            pass
+        try:
+            packages = self._solver.solve(self._platform, [*self._stack_specs, *specs], Layer.USER)
+        except NothingFitsError:
+            return ()
+        layers = {
+            name: layer
+            for layer in reversed(self._specs)
+            for name in _needed_by(self._specs[layer], packages)
+        }
+        return tuple(replace(each, layer=layers.get(each.name, Layer.USER)) for each in packages)
+
+
+def _needed_by(specs: Iterable[str], packages: Packages) -> set[str]:
+    depends = {each.name: each.depends for each in packages}
+    found: set[str] = set()
+    pending = list(specs)
+    while pending:
+        name = re.split(r"[ <>=!~\[]", pending.pop())[0]
+        if name not in found:
+            found.add(name)
+            pending += depends.get(name, ())
+    return found
+
+
+def _note(wanted: Requirement, version: str | None) -> Note:
+    if version is None:
+        cause = f"{CHANNEL} has none that installs beside this Python"
+        return omission_note(wanted.name, NoteKind.UNFIT, cause)
+    return move_note(wanted, version, f"{CHANNEL} has no such version for this Python")
