@@ -86,8 +86,11 @@ class History:
         return self._has_optional_c or not _is_compiled(self._files[version])
 
     def needs_compiler(self, version: Version, python: Version) -> bool:
+        return not self.has_wheel(version, python) and self.is_compiled(version)
+
+    def is_compiled(self, version: Version) -> bool:
         """A version that has only source is judged by the nearest one that has wheels."""
-        if self._has_optional_c or self.has_wheel(version, python):
+        if self._has_optional_c:
             return False
         with_wheels = (
             self._files[each]

@@ -19,6 +19,7 @@ from provisioner.network.repositories import Repositories
 from provisioner.solver.catalog import Catalog
 from provisioner.solver.conflict import ConflictError
 from provisioner.store import sdists
+from provisioner.system.locations import read_data
 from provisioner.system.platforms import Platform, System
 from provisioner.system.processes import Finished, keep_log
 
@@ -112,12 +113,11 @@ class PypiSolver:
         # wheels. A package that turns out to need a compiler is then held to its wheels.
         free = specifiers.keys() - pinned.keys()
         self._catalog.fetch(free)
-        held = {
-            name: wheel_options(name)
-            for name in sorted(free)
-            if (newest := self._catalog[name].newest(specifiers[name], minor, until))
-            and self._catalog[name].needs_compiler(newest, minor)
-        }
+        newest = {n: self._catalog[n].newest(specifiers[n], minor, until) for n in sorted(free)}
+        compiled_here = {n: v for n, v in newest.items() if v and self._catalog[n].is_compiled(v)}
+        held = {name: wheel_options(name) for name in compiled_here}
+        # These have a wheel of their time, and a conflict must not dig through their old sources.
+        firm = {n for n, v in compiled_here.items() if self._catalog[n].has_wheel(v, minor)}
         while True:
             options = [*arguments, *(option for each in held.values() for option in each)]
             done = self._compile(options, preferred or {})
@@ -140,7 +140,9 @@ class PypiSolver:
             else:
                 error = self._explain(done)
                 named = error.words if isinstance(error, ConflictError) else []
-                in_the_way = next((name for name in named if held.get(name)), None)
+                in_the_way = next(
+                    (name for name in named if held.get(name) and name not in firm), None
+                )
                 if in_the_way is None or "usable wheels" not in " ".join(done.stderr.split()):
                     raise error
                 held[in_the_way] = []
@@ -151,7 +153,12 @@ class PypiSolver:
         return [n for n in names if self._catalog[n].needs_compiler(Version(pins[n]), python)]
 
     def _compile(self, options: Sequence[str], preferred: Mapping[str, str]) -> Finished:
-        settings = {"extra-build-dependencies": self._build_tools}
+        mended = [
+            {"name": row["name"], "version": version, "requires-dist": row["requires"]}
+            for row in read_data("sdists")["metadata"]
+            for version in row["versions"]
+        ]
+        settings = {"extra-build-dependencies": self._build_tools, "dependency-metadata": mended}
         (self._scratch / "uv.toml").write_text(tomli_w.dumps(settings), encoding="utf-8")
         (self._scratch / "pins.txt").write_text("\n".join(map("==".join, preferred.items())))
         command = ["--config-file=uv.toml", "pip", "compile", "requirements.in"]

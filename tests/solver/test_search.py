@@ -200,3 +200,11 @@ def test_a_release_whose_cuda_is_not_packaged_is_for_the_cpu_unless_a_gpu_is_nam
     refused = envforge("lock", "--tf", "1.9", "--gpu", "6.1", "--json")
     assert refused.error == (3, "cuda-unavailable")
     assert refused.json["error"]["hints"][0] == "this works: envforge lock --tf 1.9 --cpu --json"
+
+
+def test_a_wheel_with_a_requirement_that_uv_cannot_parse_is_kept(lock_list, publish):
+    publish("pandas", "0.23.4", ["pytz (>=2011k)"])
+    publish("pytz", "2018.5")
+    publish("python-dateutil", "2.7.3")
+    assert moves(lock_list(PINNED + "pandas==0.23.4\n")) == {}
+    assert pins()["pytz"] == "2018.5"
