@@ -93,15 +93,16 @@ def _build_isolated(
 ) -> Finished:
     name = canonicalize_name(sdist.name.rpartition("-")[0])
     listed = (each for each in repositories.project_files(name) if each.name == sdist.name)
-    tools = tools_of(next(listed, None))
+    tools, cache = tools_of(next(listed, None)), draft.with_name("uv")
 
     def attempt(requires: list[str]) -> Finished:
         settings = tomli_w.dumps({"extra-build-dependencies": {name: requires}})
         draft.with_name("uv.toml").write_text(settings, encoding="utf-8")
-        command = ["--config-file=uv.toml", "build", "--wheel", f"--python={interpreter}"]
+        # `uv build` cannot add to what an sdist declares. Installing can, and caches the wheel.
+        command = ["--config-file=uv.toml", "pip", "install", "--no-deps", "--target=installed"]
         return run_uv(
-            [*command, f"--out-dir={draft}", sdist],
-            cache=draft.with_name("uv"),
+            [*command, f"--python={interpreter}", f"{name} @ {sdist.resolve().as_uri()}"],
+            cache=cache,
             cwd=draft.parent,
             variables={**repositories.uv_variables(), **_path_for(interpreter)},
         )
@@ -111,8 +112,14 @@ def _build_isolated(
     while done.exit_code and (missing := missing_tool(done.stderr)) and missing not in requires:
         requires.append(missing)
         done = attempt(requires)
-    # What it declares may exclude those tools.
-    return attempt([]) if done.exit_code and "No solution found" in done.stderr else done
+    if done.exit_code and "No solution found" in done.stderr:  # it declares other tools
+        done = attempt([])
+    if done.exit_code == 0:
+        draft.mkdir(exist_ok=True)
+        for built in cache.glob("sdists-*/path/**/*.whl"):
+            if built.is_file() and "src" not in built.relative_to(cache).parts:
+                shutil.copy(built, draft)
+    return done
 
 
 def _explain(sdist: Path, done: Finished) -> EnvforgeError:
