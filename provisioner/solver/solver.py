@@ -163,7 +163,7 @@ class Solver:
             for note in self._plan.notes
         ]
         if day and not self._request.as_of:
-            text = f"What is not pinned is as of {day}, to match what is; --as-of sets another day."
+            text = f"Unpinned packages are as of {day}, like the rest; --as-of sets another day."
             notes.append(Note(NoteKind.REASON, text))
         return replace(self._plan, as_of=day, notes=(*notes, *warnings))
 
