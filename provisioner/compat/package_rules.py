@@ -31,6 +31,14 @@ def package_rules(matrix: Matrix, choice: Choice, request: Request) -> PackageRu
     framework = Rule(f"{choice.distribution}=={choice.patch.version}")
     user = [each for each in request.requirements if applies(each, choice.platform, choice.python)]
     companions, notes = _companions(matrix, release, user)
+    # Where a cap says what works, a version that was installed need not be the usual match.
+    capped = {cap.name for cap in release.caps}
+    installed = {each.name: each.specifier for each in request.preferred if each.name in capped}
+    companions = [
+        each
+        for each in companions
+        if overlap(each.specifier, installed.get(each.name, each.specifier))
+    ]
     names = {requirement.name for requirement in user}
     additions = [
         needed

@@ -6,10 +6,13 @@ import shlex
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
 from provisioner.compat import matrix_files
 from provisioner.compat.alternatives import buildable
 from provisioner.compat.plan import Change
+from provisioner.compat.request import Request, Target
+from provisioner.compat.resolver import resolve
 from provisioner.lockfile import lock_file
 from provisioner.network import client
 from provisioner.progress import SILENT
@@ -208,3 +211,10 @@ def test_a_wheel_with_a_requirement_that_uv_cannot_parse_is_kept(lock_list, publ
     publish("python-dateutil", "2.7.3")
     assert moves(lock_list(PINNED + "pandas==0.23.4\n")) == {}
     assert pins()["pytz"] == "2018.5"
+
+
+def test_an_installed_keras_within_the_cap_is_not_held_to_the_usual_match(matrix):
+    keras = Requirement("keras==2.2.4")
+    request = Request(version="1.14", requirements=(Requirement("keras"),), preferred=(keras,))
+    limits = resolve(matrix, request, Target()).rules.constraints
+    assert [str(each) for each in limits if each.name == "keras"] == ["keras<2.4"]
