@@ -1,5 +1,6 @@
 """The cache shares its folder with the user's files, and with what release 0.1.0 stored."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -39,6 +40,8 @@ def first_cache(envforge, stack):
     envforge(*stack.create("old"))
     for now, then in (("archives",) * 2, ("store", "store-v1"), ("work",) * 2, ("locks",) * 2):
         (CACHE / now).rename(f"cache/{then}")
+    for entry in Path("cache/store-v1").iterdir():
+        entry.rename(entry.with_name(re.sub(r"-[0-7]{3}(-\d+)?$", "", entry.name)))  # no umask yet
     shutil.rmtree(CACHE)
     stack.mirror.requests.clear()
 

@@ -34,6 +34,8 @@ def verify(path, *_):
 def count(event, arguments):
     if event in ("verify", "os.rename", "os.remove", "os.rmdir", "os.link"):
         paths = [os.path.abspath(str(each)) for each in arguments[:2]]
+        if event in ("os.remove", "os.rmdir") and "site-packages" in paths[0]:
+            return  # there are dozens, and each is like those outside it
         if any(path.startswith(prefix) or path.endswith(("journal", "rejected")) for path in paths):
             steps[0] -= 1
             if steps[0] == 0:
