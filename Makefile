@@ -50,6 +50,7 @@ audit: setup
 # About 12 minutes a round; docs/speed.md explains the figures.
 ROUNDS ?= 2
 bench: setup
+	$(BIN)/python -m benchmarks.limits
 	$(BIN)/python -m benchmarks.latency
 	$(BIN)/python -m benchmarks.locking
 	$(BIN)/python -m benchmarks.installs --rounds $(ROUNDS)
