@@ -22,21 +22,24 @@ def login_length(address: str) -> int:
     host, last = authority.rpartition("@")[2], address.rfind("@") + 1
     # A password with a bare / ? or # leaves no host in the host's place. Other URLs have an @ in
     # their path by right: a git revision, or a view of a feed.
-    is_split = not _HOST.fullmatch(host) or (
+    is_split = (":" in host and not _HOST.fullmatch(host)) or (
         host and "." not in host and _DOTTED_HOST.match(address, last)
     )
     return last if is_split else len(authority) - len(host)
 
 
 def _hide_logins(word: str) -> str:
-    bare, *addresses = _URL_START.split(word)
+    bare, *addresses = pieces = _URL_START.split(word)
     login, at, host = bare.rpartition("@")
     # With no scheme, only USER:PASSWORD@ can be told from a mail address or an image's digest.
     if ":" in login and ":\\" not in login and not host.startswith("sha256:"):
         opening = len(login) - len(login.lstrip("\"'`(["))
         bare = f"{login[:opening]}{_HIDDEN}{at}{host}"
     for number, address in enumerate(addresses):
-        if length := login_length(address):
+        length = login_length(address)
+        # Over ssh a user alone names the service's account, and commands need it.
+        is_account = pieces[number].endswith("ssh://") and ":" not in address[:length]
+        if length and not is_account:
             address = f"{_HIDDEN}@{address[length:]}"
         is_local = address.startswith("/")
         addresses[number] = address if is_local else _CONDA_TOKEN.sub(_HIDDEN, address)

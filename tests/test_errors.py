@@ -25,6 +25,7 @@ TOKEN = "Zq7" * 30
             "https://a.invalid?a=b#c,https://b.invalid?d=TOKEN",
             "https://a.invalid?a=****#c,https://b.invalid?d=****",
         ),
+        ("git+ssh://git:TOKEN@a.invalid/x", "git+ssh://****@a.invalid/x"),
         ("with url: /simple/?auth=TOKEN", "with url: /simple/?auth=****"),
         (
             "http://a:TOKEN@a.invalid,http://TOKEN@b.invalid",
@@ -41,6 +42,8 @@ def test_credentials_are_hidden(text, shown):
     [
         "git+https://example.org/lab/tool@v1.2#egg=tool&subdirectory=src",
         "https://example.org:8443/_packaging/feed@Local/simple",
+        "git+ssh://git@example.org/lab/tool@v1",
+        "git+https://${HOST}/lab/tool@v1",
         "lab/tf:2.6@sha256:" + "0" * 64,
         "file:///home/me@example.org/t/wheels",
         r"C:\Users\me@example.org\env",

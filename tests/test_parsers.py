@@ -8,7 +8,7 @@ from provisioner.errors import InputError
 from tools.fuzz import law
 from tools.fuzz.law import BreachError, Parser, check, mutated
 from tools.fuzz.parsers import PARSERS
-from tools.fuzz.seeds import pack_of
+from tools.fuzz.seeds import JOURNAL, pack_of
 
 
 @pytest.mark.parametrize("name", PARSERS)
@@ -37,6 +37,10 @@ def test_any_input_gives_a_value_or_an_error(name):
         ("environment", b'conda-meta/zlib-1.2-h0.json\n{"files": 1, "paths_data": {"paths": [1]}}'),
         ("environment", b'.envforge.json\n{"path": [1]}'),
         ("environment", b"pyvenv.cfg\nhome = a<blanks><blanks>b"),
+        ("environment", f"{JOURNAL}\n".encode()),
+        ("environment", b'.envforge-files\n{"format": 1e999}'),
+        ("environment", b"lib/python3.9/site-packages/a-1.0.dist-info/RECORD\na\0b,,"),
+        ("project-table", b'[project]\nname = "a"\nversion = "1"\ndependencies = ["a;<parens>"]'),
         ("pack", pack_of(b"{}")[:100] + pack_of(b"{}")[200:]),
     ],
     ids=lambda value: ascii(value[:24]),

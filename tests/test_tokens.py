@@ -8,7 +8,9 @@ from pathlib import Path
 import pytest
 
 from provisioner.doctor.logs.text import BLOCK
+from provisioner.errors import redact
 from provisioner.exports.formats import FORMATS
+from provisioner.payload.probe import events
 from tests.conftest import SAMPLE_LOCK, execute
 from tests.packages import PYTHON, TENSORFLOW
 from tests.wrecks import add_package, make_venv
@@ -176,6 +178,12 @@ def test_in_an_environment(quietly, lock):
         (info / "RECORD").write_text("gone.py,,\n")
     quietly("doctor", "given/old")
     assert quietly("rebuild", "given/old", "--cpu", "--dry-run").exit_code == 0
+
+
+def test_in_an_error_that_the_probe_cuts_short(capfd):
+    with events.check("download"):
+        raise OSError(f"cannot fetch {URLS[0]}")
+    assert PIECE not in redact(capfd.readouterr().out)
 
 
 def test_in_the_traceback_of_a_bug():

@@ -15,6 +15,7 @@ from provisioner.system.platforms import Platform
 
 LENGTH_LIMIT = 2000  # and so no number is too long for int()
 BRACKET_LIMIT = 50  # markers are parsed, printed and evaluated by recursion
+_EXAMPLE = "write it as for pip, such as pandas or 'pandas>=1.3,<2'"
 
 
 class Rule(Requirement):
@@ -29,18 +30,21 @@ def as_written(requirement: Requirement) -> str:
     return requirement.text if isinstance(requirement, Rule) else str(requirement)
 
 
-def parse_requirement(text: str, where: str = "") -> Requirement:
-    """Refuses whatever could be read as something else in a file or command that we write."""
-    example = "write it as for pip, such as pandas or 'pandas>=1.3,<2'"
+def refuse_oversized(text: str, where: str = "") -> None:
     if len(text) > LENGTH_LIMIT or text.count("(") > BRACKET_LIMIT:
         limits = f"{LENGTH_LIMIT:,} characters or {BRACKET_LIMIT} pairs of brackets"
         message = f"{where}{shorten(text.strip())!r} has more than {limits}."
-        raise InputError("bad-requirement", message, [example])
+        raise InputError("bad-requirement", message, [_EXAMPLE])
+
+
+def parse_requirement(text: str, where: str = "") -> Requirement:
+    """Refuses whatever could be read as something else in a file or command that we write."""
+    refuse_oversized(text, where)
     try:
         requirement = Requirement(text.strip())
     except InvalidRequirement:
         message = f"{where}{shorten(text.strip())!r} is not a package requirement."
-        raise InputError("bad-requirement", message, [example]) from None
+        raise InputError("bad-requirement", message, [_EXAMPLE]) from None
     if requirement.url:
         raise InputError(
             "bad-requirement",
@@ -54,7 +58,7 @@ def parse_requirement(text: str, where: str = "") -> Requirement:
         message = (
             f"{where}{shorten(text.strip())!r} holds characters that no version or marker needs."
         )
-        raise InputError("bad-requirement", message, [example])
+        raise InputError("bad-requirement", message, [_EXAMPLE])
     return renamed(requirement, canonicalize_name(requirement.name))
 
 

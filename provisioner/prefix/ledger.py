@@ -17,6 +17,7 @@ from provisioner.system.files import sha256_of
 
 FORMAT = 2  # 1 was lines of top-level names, which prove nothing about what lies under them
 DIGEST_LENGTH = 16
+_DAMAGE = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError)
 _BYTECODE = re.compile(r"(.*/)?__pycache__/([^/]+?)\.[\w-]+(\.opt-\d)?\.pyc")
 
 
@@ -80,19 +81,26 @@ def is_within(path: str, places: Iterable[str]) -> bool:
     return any(path == each or (each.endswith("/") and path.startswith(each)) for each in places)
 
 
+def _is_typed(file: Written) -> bool:
+    return type(file.mode) is int and type(file.content) is str
+
+
 def read(file: Path) -> Ledger | None:
     """None if it has format 1."""
     first, *rest = file.read_bytes().split(b"\n")
     try:
         version = int(json.loads(first)["format"])
-    except (ValueError, LookupError, TypeError):
+    except _DAMAGE:
         return None
     if version > FORMAT:
         message = f"{file.parent} was made by a newer envforge (format {version})."
         raise InputError("environment-too-new", message, ["upgrade envforge"])
     ledger = Ledger()
     for line in rest:
-        with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError):
+        with contextlib.suppress(*_DAMAGE):
             fields = json.loads(line)  # a kill or a full disk may have cut one short
-            ledger.add({**fields, "files": list(map(Written._make, fields.get("files", ())))})
+            files = list(map(Written._make, fields.get("files", ())))
+            names = "".join([*(each.path for each in files), *fields.get("places", ())])
+            if b"\0" not in os.fsencode(names) and all(map(_is_typed, files)):
+                ledger.add({**fields, "files": files})
     return ledger

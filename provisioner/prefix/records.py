@@ -18,6 +18,7 @@ _ROUTINE = re.compile(
     r"|conda-meta|lib64|include|man|pyvenv\.cfg|CACHEDIR\.TAG|\.gitignore|\.lock|\.messages\.txt"
     r"|\.envforge\.json|\.envforge-files|envforge\.lock|environment\.yml|pip\.(conf|ini)|share/envforge"
 )
+_HASH_AND_SIZE = re.compile(r"sha256=[\w-]{43},\d{1,15}", re.ASCII)
 _OPENED = ("bin", "Scripts", "lib", "share")
 
 
@@ -45,9 +46,9 @@ def listed_files(metadata: Path, owner: str) -> Iterator[RecordedFile]:
         except (OSError, csv.Error):
             continue
         for relative, digest, size, *_ in ([*row, "", ""] for row in rows):
-            path = os.path.normpath(os.path.join(base, relative))
+            path = os.path.normpath(os.path.join(base, relative.replace("\0", "")))
             # Scripts are rewritten for their interpreter after the record is made.
-            if relative.startswith("..") or len(digest) != 50 or not size.isdecimal():
+            if relative.startswith("..") or not _HASH_AND_SIZE.fullmatch(f"{digest},{size}"):
                 yield RecordedFile(owner, path)
                 continue
             sha256 = base64.urlsafe_b64decode(digest.removeprefix("sha256=") + "=").hex()
@@ -56,7 +57,7 @@ def listed_files(metadata: Path, owner: str) -> Iterator[RecordedFile]:
 
 def recorded_files(inventory: Inventory) -> Iterator[RecordedFile]:
     for record in inventory.conda.values():
-        details = {each.get("_path"): each for each in record.paths}
+        details = {str(each.get("_path")): each for each in record.paths}
         for name in record.files:
             path = os.path.join(inventory.prefix, name)
             detail = details.get(name, {})

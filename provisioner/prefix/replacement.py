@@ -95,16 +95,28 @@ def _roll_back(prefix: Path, backup: Path, progress: Progress) -> None:
         _hand_back(kept, foreign, prefix, progress)
 
 
+def _backup_in(journal: Path, prefix: Path) -> Path:
+    try:
+        record = json.loads(journal.read_bytes())
+        if record["format"] > FORMAT:
+            message = f"A newer envforge was replacing {prefix}."
+            raise InputError("environment-too-new", message, ["upgrade envforge"])
+        os.fsencode(record["backup"])
+        return prefix.with_name(record["backup"])
+    except (ValueError, KeyError, TypeError, RecursionError):
+        message = f"{journal}, the record of a stopped rebuild of {prefix}, is damaged."
+        hint = (
+            f"delete it; the old environment is {prefix.name} or a {prefix.name}.backup beside it"
+        )
+        raise InputError("build-unfinished", message, [hint]) from None
+
+
 def recover(prefix: Path, progress: Progress) -> bool:
     """Finishes what a stopped replacement left, and says whether there was one."""
     journal = _sibling(prefix, "journal")
     if not journal.exists():
         return False
-    record = json.loads(journal.read_bytes())
-    if record["format"] > FORMAT:
-        message = f"A newer envforge was replacing {prefix}."
-        raise InputError("environment-too-new", message, ["upgrade envforge"])
-    backup = prefix.with_name(record["backup"])
+    backup = _backup_in(journal, prefix)
     # A complete one passed its trial and may have been used since, so it stays.
     if backup.exists() and (
         (prefix / state.BUILDING).exists() or state.state_of(prefix) is State.EMPTY

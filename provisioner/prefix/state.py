@@ -22,6 +22,7 @@ _USUAL = {
     *("bin", "lib", "Lib", "Scripts", "share", "conda-meta", "CACHEDIR.TAG", ".trash"),
     *(FILE_NAME, "environment.yml", "pip.conf", "pip.ini", COMPLETE, KEPT),
 }
+_KINDS: dict[str, type] = {"path": str, "backup": str, "verified": dict}
 
 
 class State(enum.Enum):
@@ -56,12 +57,13 @@ def read_record(prefix: Path) -> dict[str, Any]:
     try:
         record = dict(json.loads((prefix / COMPLETE).read_bytes()))
         is_newer = record["format"] > FORMAT
-    except (OSError, ValueError, KeyError, TypeError):
+    except (OSError, ValueError, KeyError, TypeError, RecursionError):
         return {}
     if is_newer:
         message = f"{prefix} was made by a newer envforge (format {record['format']})."
         raise InputError("environment-too-new", message, ["upgrade envforge"])
-    return record
+    # It is plain JSON in the user's folder, so anything may have been written over a field.
+    return {key: each for key, each in record.items() if isinstance(each, _KINDS.get(key, object))}
 
 
 def write_record(prefix: Path, **fields: object) -> None:

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import tomli
 from packaging.markers import Marker
 from packaging.metadata import parse_email
 from packaging.requirements import Requirement
@@ -15,13 +14,15 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from provisioner.compat.requirements import renamed
+from provisioner.compat.requirements import refuse_oversized, renamed
 from provisioner.engines.uv import run_uv
-from provisioner.errors import EnvforgeError, InputError
+from provisioner.errors import EnvforgeError, InputError, shorten
+from provisioner.manifests.documents import load_toml
 from provisioner.store.store import Store
 from provisioner.system import processes
 from provisioner.system.text import decode_text
 
+_SIZE_LIMIT = 1 << 20
 _EXTRA = re.compile(r'extra == "([^"]*)"')
 _ALWAYS, _NEVER = 'python_version >= "0"', 'python_version < "0"'
 _STATED = {"version", "dependencies", "optional-dependencies", "requires-python"}
@@ -67,14 +68,18 @@ def _metadata(
 
 def _pyproject(folder: Path) -> dict[str, Any]:
     path = folder / "pyproject.toml"
+    if not path.is_file():
+        return {}
     try:
-        return tomli.loads(decode_text(path.read_bytes())) if path.is_file() else {}
-    except (ValueError, RecursionError) as error:
+        if path.stat().st_size > _SIZE_LIMIT:
+            raise ValueError(f"it is larger than {_SIZE_LIMIT >> 20} MB")
+        return load_toml(decode_text(path.read_bytes()), str(path))
+    except ValueError as error:
         raise _malformed(path, error) from None
 
 
 def _malformed(path: Path, error: Exception) -> InputError:
-    problem = str(error).partition("\n")[0]
+    problem = shorten(str(error).partition("\n")[0], 200)
     return InputError("bad-manifest", f"{path} is not valid: {problem}.", ["mend that file"])
 
 
@@ -95,18 +100,24 @@ def stated(folder: Path) -> Metadata | None:
         if project is None or "version" not in project or _STATED & {*project.get("dynamic", ())}:
             return None
         groups = project.get("optional-dependencies", {})
-        requires = [Requirement(text) for text in project.get("dependencies", ())]
+        requires = [_requirement(text) for text in project.get("dependencies", ())]
         requires += [_for_extra(text, name) for name, texts in groups.items() for text in texts]
         if any(each.url and "{root" in each.url for each in requires):
             return None  # its build fills the path in
         python = project.get("requires-python", "")
+        refuse_oversized(python, "pyproject.toml: ")
         return _metadata(project["name"], project["version"], python, groups, requires)
     except (ValueError, TypeError, AttributeError, KeyError) as error:
         raise _malformed(folder / "pyproject.toml", error) from None
 
 
+def _requirement(text: str) -> Requirement:
+    refuse_oversized(text, "pyproject.toml: ")
+    return Requirement(text)
+
+
 def _for_extra(text: str, extra: str) -> Requirement:
-    requirement = Requirement(text)
+    requirement = _requirement(text)
     condition = f"({requirement.marker}) and " if requirement.marker else ""
     requirement.marker = Marker(f'{condition}extra == "{extra}"')
     return requirement

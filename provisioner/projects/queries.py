@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from provisioner.compat.matrix import Matrix
+from provisioner.compat.requirements import refuse_oversized
 from provisioner.compat.sources import Source
 from provisioner.errors import InputError
 from provisioner.manifests.listing import Entry, LeftOut, Listing
@@ -34,6 +35,7 @@ def with_sources(matrix: Matrix, query: Query, typed: Iterable[str]) -> Query:
 
 
 def _typed_source(text: str) -> Source:
+    refuse_oversized(text)
     try:
         source = parse_source(text, Path())
     except UnusableError as problem:

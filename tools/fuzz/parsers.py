@@ -18,7 +18,7 @@ from provisioner.lockfile.lock import CHANNEL
 from provisioner.network import index, settings
 from provisioner.network.client import Page
 from provisioner.network.url import Url
-from provisioner.prefix import records, state
+from provisioner.prefix import records, replacement, state
 from provisioner.prefix.inventory import take_inventory
 from provisioner.prefix.layout import Prefix
 from provisioner.progress import Progress
@@ -29,6 +29,8 @@ from provisioner.store import pack
 from provisioner.system.platforms import LINUX_64
 from provisioner.system.processes import Finished
 from provisioner.verification import launcher, transcript
+from provisioner.verification.integrity import with_file_faults
+from provisioner.verification.report import Report
 from provisioner.workflows.recipe import choose_recipe, given_lock
 from provisioner.workflows.selection import Selection, resolve_selection
 from tools.fuzz import seeds
@@ -129,7 +131,8 @@ def _environment(data: bytes) -> object:
     for name, text in seeds.ENVIRONMENT.items():
         (prefix / name).parent.mkdir(parents=True, exist_ok=True)
         (prefix / name).write_bytes(content if name == label else text.encode())
-    state.state_of(prefix.path)
+    assert replacement.recover(prefix.path, Progress())
+    with_file_faults(Report(checks=[]), prefix)
     state.read_record(prefix.path)
     inventory = take_inventory(prefix)
     commands = [redact(restore_command(each, prefix)) for each in inventory.distributions]

@@ -1,5 +1,6 @@
 """Small valid inputs for each parser to start from. tools/fuzz/law.py fills in each <mark>."""
 
+import hashlib
 import io
 import json
 import zipfile
@@ -15,10 +16,16 @@ from provisioner.payload.probe import events
 
 _SHA256 = "0" * 64
 _SITE = "lib/python3.9/site-packages"
+JOURNAL = f"../.envforge-{hashlib.sha256(b'env').hexdigest()[:12]}.journal"
 ENVIRONMENT = {
     "pyvenv.cfg": "home = /usr/bin\nversion = 3.9.1\n",
     "bin/activate": 'export VIRTUAL_ENV="/old/env"\n',
     ".envforge.json": '{"format": 1, "path": "/old/env", "backup": "env.old"}',
+    ".envforge-files": (
+        '{"format": 2}\n{"files": [["pyvenv.cfg", 3, 0, 420, "0"]], "places": ["bin/"],'
+        ' "hard_links": true}'
+    ),
+    JOURNAL: '{"format": 1, "backup": "env.old"}',
     "conda-meta/zlib-1.2-h0.json": (
         '{"depends": ["libgcc >=9"], "files": ["lib/libz.so"], "paths_data": {"paths":'
         ' [{"_path": "lib/libz.so", "path_type": "hardlink", "size_in_bytes": 3, "sha256": "0"}]}}'

@@ -9,6 +9,7 @@ import sys
 import tempfile
 from typing import IO, Dict, List, Optional
 
+from .events import clip
 from .stage_process import describe_ending
 
 _MARKER = "@imported "
@@ -22,7 +23,7 @@ try:
         importlib.import_module(module)
 except BaseException as error:
     traceback.print_exc()
-    problem = "{}: {}".format(type(error).__name__, " ".join(str(error).split())[:400])
+    problem = "{}: {}".format(type(error).__name__, " ".join(str(error).split()))
 sys.stderr.flush()
 os.write(1, ("\\n@imported " + json.dumps(problem) + "\\n").encode())
 os._exit(0)
@@ -35,7 +36,8 @@ class Attempt:
         output.seek(0)
         self.log = output.read().decode("utf-8", "replace")
         said = re.findall("(?m)^" + _MARKER + "(.*)", self.log)
-        self.problem = json.loads(said[-1]) if said else ending  # type: Optional[str]
+        problem = json.loads(said[-1]) if said else ending
+        self.problem = problem and clip(problem, 400)  # type: Optional[str]
 
 
 def afresh(modules, timeout):

@@ -54,11 +54,17 @@ class Outcome:
     status = PASSED
 
 
+def clip(text, width):
+    # type: (str, int) -> str
+    """Between words, since half of a URL cannot be redacted by whoever shows it."""
+    return text if len(text) <= width else text[: width - 3].rpartition(" ")[0] + " ..."
+
+
 def _summarise(error):
     # type: (Exception) -> str
     text = str(error).partition("Original stack trace")[0]
     lines = [line.strip() for line in text.splitlines() if not _AROUND_THE_CAUSE.match(line)]
-    return "{}: {}".format(type(error).__name__, " ".join(lines[:3])[:400])
+    return "{}: {}".format(type(error).__name__, clip(" ".join(lines[:3]), 400))
 
 
 @contextlib.contextmanager

@@ -64,7 +64,7 @@ def run_stage(title, module, job, variables):
         name = last["name"] if last["event"] == "begin" else title
         detail = "stage '{}' {}".format(title, ending)
         if other and "timed out" not in ending:
-            detail += ": " + other[-1][:300]
+            detail += ": " + events.clip(other[-1], 300)
         found.append(events.check_event(name, events.FAILED, detail))
     log = "\n".join(other)
     if len(log) > _LOG_LIMIT:

@@ -8,7 +8,7 @@ import sys
 import tempfile
 from typing import Any, Dict, Tuple
 
-from .events import FAILED, PASSED, check_event
+from .events import FAILED, PASSED, check_event, clip
 
 NAME = "Your command"
 _LOG_LIMIT = 16000
@@ -54,5 +54,5 @@ def run_command(command, timeout):
         output.seek(max(output.seek(0, os.SEEK_END) - _LOG_LIMIT, 0))
         log = output.read().decode("utf-8", "replace").strip()
     if log and not has_passed:
-        detail += ": " + log.splitlines()[-1][:400]
+        detail += ": " + clip(log.splitlines()[-1], 400)
     return check_event(NAME, PASSED if has_passed else FAILED, detail), log
