@@ -171,7 +171,7 @@ def growth() -> Iterator[bool]:
     print(f"\n{'Below the limits':20} {'usual':>19} {'ten times':>19}")
     for name, (count, make) in USUAL.items():
         inputs = [make(each).encode() for each in (count, count * 10)]
-        rounds = [[_cpu_seconds(name, data) for data in inputs] for _ in range(5)]
+        rounds = [[_cpu_seconds(name, data) for data in inputs] for _ in range(3)]
         usual, larger = best = [min(times) for times in zip(*rounds, strict=True)]
         cells = (
             f"{len(d) / 1e3:7.0f} kB {t * 1e3:5.0f} ms" for d, t in zip(inputs, best, strict=True)

@@ -16,9 +16,9 @@ ALIASES = "a0: &a0 [x]\n" + "".join(
 @pytest.mark.parametrize(
     ("text", "problem"),
     [
-        pytest.param(f"{ALIASES}package: *a10", "more than 500,000 values", id="aliases"),
+        pytest.param(f"{ALIASES}package: *a10", "more than 300,000 values", id="aliases"),
         pytest.param("package: &a [*a]", "refers to itself", id="loop"),
-        pytest.param(f"package: [{'a,' * 1_500_000}]", "more than 500,000 values", id="values"),
+        pytest.param(f"package: [{'a,' * 1_500_000}]", "more than 300,000 values", id="values"),
         pytest.param(f"package: {'[' * 500}", "more than 20 levels", id="depth"),
         pytest.param(f"package: 1{':1' * 100_000}", "longer than 10,000", id="word"),
         pytest.param("package: !!timestamp x", "not valid YAML", id="tag"),
@@ -63,7 +63,7 @@ def test_a_value_on_the_command_line(envforge, mirror, option, value, code):
 @pytest.mark.parametrize(
     ("name", "text", "problem"),
     [
-        pytest.param("CONDARC", f"{ALIASES}channels: *a10", "more than 500,000", id="aliases"),
+        pytest.param("CONDARC", f"{ALIASES}channels: *a10", "more than 300,000", id="aliases"),
         pytest.param("CONDARC", "#" * 200_000, "larger than 64 kB", id="condarc"),
         pytest.param("PIP_CONFIG_FILE", f"[global]\na{' ' * 200_000}b", "64 kB", id="pip.conf"),
     ],

@@ -4,7 +4,7 @@ from typing import Any
 
 import yaml
 
-VALUE_LIMIT = 500_000
+VALUE_LIMIT = 300_000
 DEPTH_LIMIT = 20
 WORD_LIMIT = 10_000  # for unquoted text, which may be read as a number
 _CHARACTERS_PER_VALUE = 200  # long text counts for more, since aliases repeat it too

@@ -1,4 +1,4 @@
-"""Fuzzes one parser with atheris, carries on past a breach, and keeps one input of each kind."""
+"""Fuzzes parsers with atheris, carries on past a breach, and keeps one input of each kind."""
 
 import argparse
 import os
@@ -27,18 +27,9 @@ def _mutate(data: bytes, most: int, seed: int) -> bytes:
     return bytes(atheris.Mutate(data, most)) if seed % 2 else mutated(data, chance)[:most]
 
 
-def main() -> None:
-    options = argparse.ArgumentParser(description=__doc__)
-    options.add_argument("name", choices=PARSERS)
-    options.add_argument("--seconds", type=int, default=600)
-    options.add_argument("--output", type=Path, default=Path("build/fuzz"))
-    arguments = options.parse_args()
-    parser, folder = PARSERS[arguments.name], (arguments.output / arguments.name).absolute()
-    (folder / "corpus").mkdir(parents=True, exist_ok=True)
-    with atheris.instrument_imports(include=["provisioner"]):  # some are imported on first use
-        for number, seed in enumerate(parser.seeds()):
-            (folder / "corpus" / f"seed-{number}").write_bytes(seed)
-            check(parser, seed)
+def _fuzz(name: str, folder: Path, seconds: int) -> None:
+    """It ends the process."""
+    parser = PARSERS[name]
     kinds: set[str] = set()
     executions, start, cpu_start = 0, time.monotonic(), time.process_time()
 
@@ -52,9 +43,9 @@ def main() -> None:
                 kinds.add(kind)
                 (folder / f"{kind}.input").write_bytes(data)
                 (folder / f"{kind}.txt").write_text(traceback.format_exc(), errors="replace")
-        if time.monotonic() - start >= arguments.seconds:  # libFuzzer's own exit skips Python
+        if time.monotonic() - start >= seconds:  # libFuzzer's own exit skips Python
             spent = f"{executions} executions, {time.process_time() - cpu_start:.0f} CPU seconds"
-            print(f"{arguments.name}: {spent}, breaches: {sorted(kinds) or 'none'}", flush=True)
+            print(f"{name}: {spent}, breaches: {sorted(kinds) or 'none'}", flush=True)
             os._exit(1 if kinds else 0)
 
     flags = ["-max_len=8192", "-verbosity=0", f"-artifact_prefix={folder}/", str(folder / "corpus")]
@@ -62,4 +53,24 @@ def main() -> None:
     atheris.Fuzz()
 
 
-main()
+def main() -> int:
+    options = argparse.ArgumentParser(description=__doc__)
+    options.add_argument("names", nargs="+", choices=PARSERS, help="these run side by side")
+    options.add_argument("--seconds", type=int, default=600)
+    options.add_argument("--output", type=Path, default=Path("build/fuzz"))
+    arguments = options.parse_args()
+    folders = {name: (arguments.output / name).absolute() for name in arguments.names}
+    with atheris.instrument_imports(include=["provisioner"]):  # some are imported on first use
+        for name, folder in folders.items():
+            (folder / "corpus").mkdir(parents=True, exist_ok=True)
+            for number, seed in enumerate(PARSERS[name].seeds()):
+                (folder / "corpus" / f"seed-{number}").write_bytes(seed)
+                check(PARSERS[name], seed)
+    for name, folder in folders.items():
+        if os.fork() == 0:  # instrumenting takes seconds, so it is done once
+            _fuzz(name, folder, arguments.seconds)
+    failures = [os.wait()[1] for _ in folders]
+    return 1 if any(failures) else 0
+
+
+sys.exit(main())
