@@ -15,7 +15,9 @@ $(VENV)/.installed: pyproject.toml
 demo: setup
 	$(BIN)/envforge create --tf 2.6
 
+# Compiled first: tests start envforge hundreds of times, perhaps under PYTHONDONTWRITEBYTECODE.
 test: setup
+	$(BIN)/python -m compileall -q provisioner
 	$(BIN)/python -m pytest --numprocesses=2
 
 lint: setup

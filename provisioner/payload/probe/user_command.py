@@ -28,7 +28,7 @@ def _activated():
 
 def run_command(command, timeout):
     # type: (str, float) -> Tuple[Dict[str, Any], str]
-    """Its check and the end of its output. The check does not repeat it: it may hold a secret."""
+    """Its check and the end of its output. The check does not repeat it: it may hold a token."""
     with tempfile.TemporaryFile() as output:
         process = subprocess.Popen(
             # As bytes: an old Python in an image has an ASCII locale.
