@@ -175,6 +175,9 @@ class PypiSolver:
         if tools is None:
             of_its_day = sdists.tools_of(self._catalog[name].file(version, python))
             self._build_tools[name] = [*of_its_day.requires, "numpy"]
+            # uv solves again for what setup.py asks for, and only constraints hold then.
+            limits = "\n".join(["setuptools<80", *of_its_day.requires])
+            (self._scratch / "build.txt").write_text(limits, encoding="utf-8")
         elif (missing := sdists.missing_tool(output)) and missing not in tools:
             self._build_tools[name] = [*tools, missing]
         else:

@@ -98,8 +98,11 @@ def _build_isolated(
     def attempt(requires: list[str]) -> Finished:
         settings = tomli_w.dumps({"extra-build-dependencies": {name: requires}})
         draft.with_name("uv.toml").write_text(settings, encoding="utf-8")
+        # uv solves again for what setup.py asks for, and only constraints hold then.
+        draft.with_name("build.txt").write_text("\n".join(requires), encoding="utf-8")
         # `uv build` cannot add to what an sdist declares. Installing can, and caches the wheel.
         command = ["--config-file=uv.toml", "pip", "install", "--no-deps", "--target=installed"]
+        command.append("--build-constraints=build.txt")
         return run_uv(
             [*command, f"--python={interpreter}", f"{name} @ {sdist.resolve().as_uri()}"],
             cache=cache,
