@@ -1,6 +1,7 @@
 """What large and hostile input costs: python -m benchmarks.limits"""
 
 import contextlib
+import gc
 import itertools
 import json
 import os
@@ -15,6 +16,7 @@ from pathlib import Path
 
 import yaml
 
+from provisioner.cli.main import GC_THRESHOLD
 from provisioner.lockfile import lock_file
 from tools.fuzz import seeds
 from tools.fuzz.parsers import PARSERS
@@ -31,6 +33,7 @@ os._exit = sys.exit
 main()
 """
 _LOCK, _LIST = ("dockerfile", "--lock", "given"), ("resolve", "--tf", "2.6", "-r", "given")
+_PLATFORMS = ("linux-64", "osx-64", "osx-arm64", "win-64")
 _LINE = "a " * 100_000
 
 
@@ -46,8 +49,10 @@ def _lock(count: int) -> str:
 
 def _conda_lock(count: int) -> str:
     content = yaml.safe_load(seeds.conda_locks()[1].replace(b"<login>", b"https://example.org"))
-    entry = {**content["package"][0], "name": "pN", "dependencies": dict.fromkeys("abcdef", ">=1")}
-    return yaml.safe_dump(content) + _repeated(yaml.safe_dump([entry]), count)
+    entry = {**content["package"][0], "name": "pN", "dependencies": dict.fromkeys("abcde", ">=1")}
+    entries = "".join(yaml.safe_dump([{**entry, "platform": name}]) for name in _PLATFORMS)
+    content["package"] = content.pop("package")  # last, so that the entries continue it
+    return yaml.safe_dump(content, sort_keys=False) + _repeated(entries, count // len(_PLATFORMS))
 
 
 def _environment_yml(count: int) -> str:
@@ -92,7 +97,7 @@ def past_a_limit() -> Iterator[tuple[str, tuple[str, ...], str]]:
     )
     yield "--lock, ten levels of aliases", _LOCK, f"{aliases}package: *a10"
     yield "--lock, 3 MB of YAML values", _LOCK, f"package: [{'a,' * 1_500_000}]"
-    yield "--lock, a conda-lock file of 9 MB", _LOCK, _conda_lock(26_000)
+    yield "--lock, a conda-lock file of 10 MB", _LOCK, _conda_lock(26_000)
     yield "--lock, an envforge.lock of 5 MB", _LOCK, _lock(16_000)
     yield "--lock, 400,000 TOML tables", _LOCK, _repeated("[aN]\n", 400_000)
     yield "--lock, a line of 200 kB", _LOCK, f"package: 1{':1' * 100_000}"
@@ -168,6 +173,7 @@ def _cpu_seconds(name: str, data: bytes) -> float:
 
 
 def growth() -> Iterator[bool]:
+    gc.set_threshold(GC_THRESHOLD)
     print(f"\n{'Below the limits':20} {'usual':>19} {'ten times':>19}")
     for name, (count, make) in USUAL.items():
         inputs = [make(each).encode() for each in (count, count * 10)]

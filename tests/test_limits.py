@@ -76,8 +76,14 @@ def test_a_settings_file(envforge, mirror, monkeypatch, name, text, problem):
     assert problem in result.json["error"]["message"]
 
 
+def test_the_packages_of_a_conda_lock_file(envforge, stack, monkeypatch):
+    monkeypatch.setattr("provisioner.lockfile.conda_lock.PACKAGE_LIMIT", 2)
+    assert envforge("export", "--lock", stack.path, "--format", "conda-lock").exit_code == 0
+    assert "more than 2 packages" in envforge("create", "--lock", "conda-lock.yml").stderr
+
+
 def test_an_index_page(envforge, stack, monkeypatch):
-    monkeypatch.setattr("provisioner.network.index.PAGE_LIMIT", 100, raising=False)
+    monkeypatch.setattr("provisioner.network.index.PAGE_LIMIT", 100)
     result = envforge(*stack.create())
     assert result.error == (1, "network-error")
     assert "is larger than" in result.json["error"]["message"]

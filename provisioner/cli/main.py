@@ -28,6 +28,7 @@ from provisioner.cli.commands import (
 from provisioner.cli.commands import run as run_command
 from provisioner.errors import EnvforgeError, InputError, explain_os_error, shorten
 
+GC_THRESHOLD = 100_000  # start-up and parsing make many objects and no garbage
 app = typer.Typer(
     rich_markup_mode=None,  # plain help prints several times faster
     pretty_exceptions_enable=False,
@@ -98,7 +99,7 @@ def _show_bug(_kind: object, error: BaseException, _frames: object) -> None:
 
 def main() -> None:
     sys.excepthook = _show_bug
-    gc.set_threshold(100_000)  # start-up makes many objects and no garbage
+    gc.set_threshold(GC_THRESHOLD)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as for Ctrl-C
     for stream in (sys.stdout, sys.stderr):
         if reconfigure := getattr(stream, "reconfigure", None):

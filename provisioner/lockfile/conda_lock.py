@@ -21,6 +21,7 @@ from provisioner.lockfile.runtime import default_variables
 from provisioner.system.platforms import PLATFORMS, Platform
 from provisioner.system.yaml_text import load_yaml
 
+PACKAGE_LIMIT = 5000
 _OWN_KEY = "envforge"
 
 
@@ -85,6 +86,8 @@ def loads(text: str, name: str, matrix: Matrix, host: Platform) -> Lock:
             for entry in content.package
             if entry.platform == platform and entry.category in ("main", "dev")
         }
+        if len(entries) > PACKAGE_LIMIT:
+            raise ValueError(f"it lists more than {PACKAGE_LIMIT:,} packages for {platform}")
         packages = [_package(entry) for _, entry in sorted(entries.items())]
         if own := (content.metadata.custom_metadata or {}).get(_OWN_KEY):
             lock = lock_file.loads(str(json.loads(own)), name)
