@@ -82,6 +82,10 @@ def test_the_packages_of_a_conda_lock_file(envforge, stack, monkeypatch):
     assert "more than 2 packages" in envforge("create", "--lock", "conda-lock.yml").stderr
 
 
+def test_a_timeout_that_is_not_a_number(envforge):
+    assert envforge("verify", "env", "--timeout", "nan", "--json").error == (2, "bad-usage")
+
+
 def test_an_index_page(envforge, stack, monkeypatch):
     monkeypatch.setattr("provisioner.network.index.PAGE_LIMIT", 100)
     result = envforge(*stack.create())

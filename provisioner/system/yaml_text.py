@@ -1,5 +1,8 @@
 """Loads other tools' YAML, after one quick pass has shown that it stands for nothing huge."""
 
+import contextlib
+import gc
+from collections.abc import Iterator
 from typing import Any
 
 import yaml
@@ -11,13 +14,24 @@ _CHARACTERS_PER_VALUE = 200  # long text counts for more, since aliases repeat i
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)  # ten times as fast, and in every wheel
 
 
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """It would walk the growing tree again and again, which doubles the time for a large file."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
 def load_yaml(text: str) -> Any:
     """Raises ValueError with a clause that quotes nothing, since a line may hold a password."""
     try:
         if excess := _excess(text):
             raise ValueError(excess)
         try:
-            return yaml.load(text, _LOADER)
+            with _collector_paused():
+                return yaml.load(text, _LOADER)
         except (ValueError, LookupError, AttributeError, TypeError, OverflowError):
             raise yaml.YAMLError from None  # PyYAML lets a bad date or tagged value through
     except yaml.YAMLError as error:

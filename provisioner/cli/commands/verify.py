@@ -1,5 +1,6 @@
 """envforge verify."""
 
+import math
 from pathlib import Path
 from typing import Annotated
 
@@ -38,6 +39,8 @@ def verify(
     from provisioner.verification.probe import DEFAULT_TIMEOUT, ProbeOptions
     from provisioner.workflows import verify as workflow
 
+    if timeout is not None and math.isnan(timeout):  # it passes any range
+        raise InputError("bad-usage", "--timeout is not a number.", ["give seconds, such as 600"])
     probe = ProbeOptions(require_gpu=require_gpu, command=check, timeout=timeout or DEFAULT_TIMEOUT)
     options.refuse_together({"PATH": path, "--image": image})
     options.refuse_together({"--launcher": launcher, "--image": image})
