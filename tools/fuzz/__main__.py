@@ -45,7 +45,8 @@ def _fuzz(name: str, folder: Path, seconds: int) -> None:
                 (folder / f"{kind}.txt").write_text(traceback.format_exc(), errors="replace")
         if time.monotonic() - start >= seconds:  # libFuzzer's own exit skips Python
             spent = f"{executions} executions, {time.process_time() - cpu_start:.0f} CPU seconds"
-            print(f"{name}: {spent}, breaches: {sorted(kinds) or 'none'}", flush=True)
+            # One write, since the other parsers' processes end at the same moment.
+            os.write(1, f"{name}: {spent}, breaches: {sorted(kinds) or 'none'}\n".encode())
             os._exit(1 if kinds else 0)
 
     flags = ["-max_len=8192", "-verbosity=0", f"-artifact_prefix={folder}/", str(folder / "corpus")]
