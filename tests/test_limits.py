@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from provisioner.errors import InputError
+from provisioner.projects import metadata
 from tests.conftest import SAMPLE_LOCK
 
 ALIASES = "a0: &a0 [x]\n" + "".join(
@@ -84,6 +86,18 @@ def test_the_packages_of_a_conda_lock_file(envforge, stack, monkeypatch):
 
 def test_a_timeout_that_is_not_a_number(envforge):
     assert envforge("verify", "env", "--timeout", "nan", "--json").error == (2, "bad-usage")
+
+
+@pytest.mark.parametrize(
+    ("value", "problem"),
+    [('"numpy"', "not lists"), (str(["a"] * 5001), "more than 5,000")],
+    ids=["text", "entries"],
+)
+def test_a_project_s_dependencies(tmp_path, value, problem):
+    table = f'[project]\nname = "a"\nversion = "1"\ndependencies = {value}'
+    (tmp_path / "pyproject.toml").write_text(table)
+    with pytest.raises(InputError, match=problem):
+        metadata.stated(tmp_path)
 
 
 def test_an_index_page(envforge, stack, monkeypatch):

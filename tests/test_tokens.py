@@ -11,6 +11,7 @@ from provisioner.doctor.logs.text import BLOCK
 from provisioner.errors import redact
 from provisioner.exports.formats import FORMATS
 from provisioner.payload.probe import events
+from provisioner.solver.conflict import ConflictError
 from tests.conftest import SAMPLE_LOCK, execute
 from tests.packages import PYTHON, TENSORFLOW
 from tests.wrecks import add_package, make_venv
@@ -184,6 +185,10 @@ def test_in_an_error_that_the_probe_cuts_short(capfd):
     with events.check("download"):
         raise OSError(f"cannot fetch {URLS[0]}")
     assert PIECE not in redact(capfd.readouterr().out)
+
+
+def test_in_a_solver_s_long_explanation():
+    assert PIECE not in ConflictError(f"{'a ' * 200}{URLS[0]} {'b ' * 600}").message
 
 
 def test_in_the_traceback_of_a_bug():

@@ -18,6 +18,7 @@ from provisioner.compat.requirements import refuse_oversized, renamed
 from provisioner.engines.uv import run_uv
 from provisioner.errors import EnvforgeError, InputError, shorten
 from provisioner.manifests.documents import load_toml
+from provisioner.manifests.listing import ENTRY_LIMIT
 from provisioner.store.store import Store
 from provisioner.system import processes
 from provisioner.system.text import decode_text
@@ -100,7 +101,12 @@ def stated(folder: Path) -> Metadata | None:
         if project is None or "version" not in project or _STATED & {*project.get("dynamic", ())}:
             return None
         groups = project.get("optional-dependencies", {})
-        requires = [_requirement(text) for text in project.get("dependencies", ())]
+        lists = [project.get("dependencies", []), *groups.values()]
+        if not all(isinstance(each, list) for each in lists):
+            raise ValueError("its dependencies are not lists")
+        if sum(map(len, lists)) > ENTRY_LIMIT:
+            raise ValueError(f"it lists more than {ENTRY_LIMIT:,} packages")
+        requires = [_requirement(text) for text in lists[0]]
         requires += [_for_extra(text, name) for name, texts in groups.items() for text in texts]
         if any(each.url and "{root" in each.url for each in requires):
             return None  # its build fills the path in

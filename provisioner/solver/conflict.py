@@ -2,7 +2,7 @@
 
 import re
 
-from provisioner.errors import NothingFitsError
+from provisioner.errors import NothingFitsError, redact
 
 _DEPENDS = re.compile(
     r"([a-z0-9][\w.-]*)(\S*) depends on ([a-z0-9][\w.-]*?)((?:[<>=!~\[{]\S*?)?)[.,]?(?: |$)"
@@ -13,6 +13,7 @@ class ConflictError(NothingFitsError):
     """No versions satisfy the requirements."""
 
     def __init__(self, explanation: str) -> None:
+        explanation = redact(explanation)  # before it is cut
         hint = "loosen or remove the requirement named above, or choose another --tf or --python"
         brief = (
             explanation
