@@ -99,6 +99,8 @@ def _repository(text: str, bases: tuple[Path, ...]) -> Source:
         parts = urlsplit(url)
     except ValueError:
         raise UnusableError("its URL is malformed") from None
+    if "://" in parts.path:  # whose login would be taken for a path and a revision
+        raise UnusableError("its URL runs on into a second one")
     path, _, revision = parts.path.rpartition("@") if "@" in parts.path else (parts.path, "", "")
     revision = unquote(revision)
     if revision.startswith("-") or not revision.isprintable():
