@@ -106,8 +106,8 @@ def buildable(matrix: Matrix, resolution: Resolution) -> Resolution:
             f"TensorFlow {plan.tensorflow} needs CUDA {plan.cuda}, which is not packaged.",
             Remedy(cpu=True, python=python),
             [
+                "that builds this release without GPU support",
                 f"{nearest} is the oldest release that builds for a GPU, and runs most older code",
-                "--cpu builds this release without GPU support",
                 f"or install CUDA {plan.cuda} and cuDNN {plan.cudnn} from NVIDIA's archive and "
                 f"{plan.distribution}=={plan.tensorflow} with pip, then run `envforge verify`",
             ],

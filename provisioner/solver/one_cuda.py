@@ -145,14 +145,15 @@ def _differences(resolution: Resolution, before: Lock, after: Lock) -> dict[str,
 
 def _notes(resolution: Resolution, unshared: Lock, shared: Lock) -> Iterator[Note]:
     tested, wheels = shared_stack.tested_wheels(resolution.choice), _brought(shared)
+    is_replaced = shared.plan.stack_name != resolution.plan.stack_name
     if moved := _differences(resolution, unshared, shared):
         listed = ", ".join(f"{name} {new} (not {old})" for name, (old, new) in moved.items())
         text = f"So that no NVIDIA library is installed twice, the lock has {listed}."
         had_cudnn = "cudnn" in map(library_of, _brought(unshared))
-        if had_cudnn and resolution.choice.stack and shared.plan == resolution.plan:
+        if had_cudnn and resolution.choice.stack and not is_replaced:
             text += " An old version may bundle a CUDA of its own, too old for a recent GPU."
         yield Note(NoteKind.WARNING, text)
-    if shared.plan.stack_name != resolution.plan.stack_name:
+    if is_replaced:
         plan, usual = shared.plan, resolution.choice.stack
         text = f"CUDA {plan.cuda} with cuDNN {plan.cudnn} replaces the tested {usual}."
         yield Note(NoteKind.WARNING, text)

@@ -176,7 +176,7 @@ def test_own_packages_have_normalised_names(resolve):
         ("refusal-ptx-target.txt", "resolve --tf 2.20 --gpu 'RTX 5090'"),
         ("refusal-ptx-version.txt", "resolve --tf 2.20 --gpu H100 --driver 535.104.05"),
         ("refusal-ambiguous.txt", "resolve --tf 2.6 --gpu 'titan x'"),
-        ("refusal-unpackaged.txt", "lock --tf 1.12"),
+        ("refusal-unpackaged.txt", "lock --tf 1.12 --gpu 6.1"),
         ("matrix.txt", "matrix --gpu 'RTX 3090' --driver 470.82.01"),
     ],
 )

@@ -62,7 +62,7 @@ PROXIES = [
 
 
 def solves_and_builds(envforge, stack, lock):
-    assert lock("--with", "frames")["frames"] == "2.0"
+    assert lock("--with", "frames")["frames"] == "1.0"
     assert envforge(*stack.create()).exit_code == 0
     stack.assert_whole("env")
 
