@@ -99,9 +99,7 @@ def _selection(
     no_memory_growth: Annotated[
         bool, Option("--no-memory-growth", help="Let TensorFlow take all GPU memory at once.")
     ] = False,
-    compilers: Annotated[
-        bool, Option("--compilers", help="Add C and C++ compilers, and nvcc where it is packaged.")
-    ] = False,
+    compilers: Annotated[bool, Option("--compilers", help="Add C and C++ compilers.")] = False,
 ) -> "Selection":
     from provisioner.workflows.selection import Selection
 

@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-from packaging.version import Version
-
 from provisioner.compat.request import Request
 from provisioner.compat.requirements import in_order, parse_requirement
 from provisioner.compat.resolver import Decision
@@ -11,10 +9,8 @@ from provisioner.system.locations import read_data
 
 
 def with_compilers(decision: Decision) -> Decision:
-    table, choice, request = read_data("sdists")["compilers"], decision.choice, decision.request
-    texts = list(table[choice.platform.system])
-    if choice.stack and choice.stack.toolkit.version >= Version(table["nvcc_from"]):
-        texts.append(f"cuda-nvcc=={choice.stack.toolkit.version}.*")
+    request = decision.request
+    texts = read_data("sdists")["compilers"][decision.choice.platform.system]
     named = {each.name for each in request.conda_packages}
     added = [each for each in map(parse_requirement, texts) if each.name not in named]
     conda = in_order([*request.conda_packages, *added])

@@ -76,7 +76,12 @@ def pin_of(requirement: Requirement) -> str | None:
 
 
 def conda_spec(requirement: Requirement) -> str:
-    return f"{requirement.name} {requirement.specifier}".strip()
+    """conda writes ==4.* as 4.*, and rattler refuses pip's spelling."""
+    clauses = (
+        each.version if each.operator == "==" and "*" in each.version else str(each)
+        for each in requirement.specifier
+    )
+    return f"{requirement.name} {','.join(sorted(clauses))}".strip()
 
 
 def in_order(requirements: Iterable[Requirement]) -> tuple[Requirement, ...]:

@@ -11,7 +11,7 @@ from packaging.version import Version
 from provisioner.compat.fit import FitKind
 from provisioner.compat.plan import GpuFit, Note, NoteKind, Plan
 from provisioner.compat.request import Request
-from provisioner.compat.requirements import Rule, conda_spec, parse_requirement
+from provisioner.compat.requirements import Rule, parse_requirement
 from provisioner.errors import InputError
 from provisioner.lockfile.lock import CondaPackage, Layer, Lock, Package, PypiPackage, Runtime
 from provisioner.lockfile.table import Table
@@ -56,7 +56,7 @@ def to_table(lock: Lock) -> dict[str, Any]:
             cpu=request.cpu,
             requirements=[str(each) for each in request.requirements],
             preferred=[str(each) for each in request.preferred],
-            conda_packages=[conda_spec(each) for each in request.conda_packages],
+            conda_packages=[f"{e.name} {e.specifier}".strip() for e in request.conda_packages],
             as_of=request.as_of,
             allow_unsupported=request.allow_unsupported,
             memory_growth=request.memory_growth,

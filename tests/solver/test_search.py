@@ -218,3 +218,20 @@ def test_an_installed_keras_within_the_cap_is_not_held_to_the_usual_match(matrix
     request = Request(version="1.14", requirements=(Requirement("keras"),), preferred=(keras,))
     limits = resolve(matrix, request, Target()).rules.constraints
     assert [str(each) for each in limits if each.name == "keras"] == ["keras<2.4"]
+
+
+def test_a_conda_program_keeps_the_series_that_was_asked_for(lock_list, solvable):
+    for version in ("4.2.1", "4.2.3", "5.0"):
+        solvable.add_conda("ffmpeg", version, {"bin/ffmpeg": b""}, "user")
+    text = f"dependencies: [ffmpeg=4.2, {{pip: [tensorflow-cpu=={TENSORFLOW}]}}]"
+    assert lock_list(text).json["plan"]["moved"] == []
+    lock = lock_file.read(Path("envforge.lock"))
+    assert [each.version for each in lock.conda if each.name == "ffmpeg"] == ["4.2.3"]
+
+
+def test_compilers_come_from_conda_in_the_version_that_builds_old_c(lock, solvable):
+    for name, version in [("gcc", "12.4"), ("gcc", "14.1"), ("gxx", "12.4"), ("make", "4.4")]:
+        solvable.add_conda(name, version, {f"bin/{name}": b""}, "user")
+    lock("--compilers")
+    added = {each.name: each.version for each in lock_file.read(Path("envforge.lock")).conda}
+    assert {"gcc": "12.4", "gxx": "12.4", "make": "4.4"}.items() <= added.items()
