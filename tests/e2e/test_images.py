@@ -12,7 +12,7 @@ from provisioner.errors import EnvforgeError
 from provisioner.images import engine, runner
 from tests.conftest import COMMAND, execute
 from tests.e2e.conftest import succeed
-from tests.packages import wheel
+from tests.packages import sha256, tar_of, wheel
 
 pytestmark = pytest.mark.engine
 SECRET = "s3cr3t-of-the-proxy"
@@ -221,8 +221,18 @@ def test_an_engine_behind_ssh_is_reached_through_the_ssh_client(
 
 
 def test_a_base_for_another_processor_is_not_built_on(create, cpu_lock, tmp_path):
-    succeed("tar", "-C", tmp_path, "-cf", tmp_path / "empty.tar", "--files-from=/dev/null")
-    succeed("docker", "import", "--platform=linux/arm64", tmp_path / "empty.tar", "127.0.0.1:9/arm")
+    # Loaded, because Docker 20.10 labels whatever it imports with its own processor.
+    layer = tar_of({})
+    layers = {"type": "layers", "diff_ids": [f"sha256:{sha256(layer)}"]}
+    described = {
+        "config.json": {"architecture": "arm64", "os": "linux", "rootfs": layers},
+        "manifest.json": [
+            {"Config": "config.json", "RepoTags": ["127.0.0.1:9/arm:latest"], "Layers": ["layer"]}
+        ],
+    }
+    files = {name: json.dumps(content).encode() for name, content in described.items()}
+    (tmp_path / "arm.tar").write_bytes(tar_of({**files, "layer": layer}))
+    succeed("docker", "load", "--input", tmp_path / "arm.tar")
     result = create("envforge-test/x", "--lock", cpu_lock, parent="127.0.0.1:9/arm")
     assert result.error == (1, "base-image-missing")
     assert "linux/amd64" in result.json["error"]["message"]
