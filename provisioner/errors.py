@@ -119,7 +119,7 @@ def disk_full(detail: str) -> EnvforgeError:
         "disk-full",
         f"There is not enough disk space. {detail}",
         [
-            "free some space, then run the same command again",
+            "free some space, as `envforge cache prune` does, then run the same command again",
             "choose another path, or move the cache by setting ENVFORGE_CACHE_DIR",
         ],
     )

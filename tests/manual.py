@@ -23,5 +23,5 @@ def parse(arguments):
     COMMANDS[used].make_context("envforge", arguments[len(used) :])
 
 
-def blocks(page):
-    return re.findall(r"(?s)```(?:sh|console)\n(.*?)```", page.read_text())
+def blocks(page, kinds="sh|console"):
+    return re.findall(rf"(?s)```(?:{kinds})\n(.*?)```", page.read_text())

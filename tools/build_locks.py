@@ -27,6 +27,7 @@ from provisioner.prefix.layout import Prefix
 from provisioner.progress import SILENT
 from provisioner.resolver.resolution import Resolution, resolve
 from provisioner.resolver.runtime import runtime_for
+from provisioner.solver.precedent import NO_PRECEDENT
 from provisioner.solver.services import Services
 from provisioner.solver.solver import Solver
 from provisioner.verification.probe import ProbeOptions
@@ -109,7 +110,7 @@ def main() -> int:
                 with Session(SILENT).open_store() as store:
                     kept = shipped.find(resolution.plan) if options.keep else None
                     lock = kept or Solver(
-                        resolution, Services(resolution, store), None
+                        resolution, Services(resolution, store), NO_PRECEDENT
                     ).solve_until(None)
                 lock = replace(lock, plan=resolution.plan, runtime=runtime_for(resolution))
                 recent = [*recent[-2:], lock]  # a release's variants take turns

@@ -10,7 +10,7 @@ from provisioner.errors import InputError, shorten
 from provisioner.lockfile.lock import Layer, Lock
 from provisioner.matrix.releases import Matrix
 from provisioner.model.amendment import Amendment
-from provisioner.model.constraint import Purpose
+from provisioner.model.constraint import ASKING
 from provisioner.prefix.inventory import Inventory
 from provisioner.sources.additions import after_prefix, parse_additions
 from provisioner.sources.lines import typed_source
@@ -42,12 +42,11 @@ def adding(
 
 def removing(matrix: Matrix, lock: Lock, inventory: Inventory, texts: Sequence[str]) -> Amendment:
     request, path = lock.request, quoting.quote(inventory.prefix)
-    asking = (Purpose.OWN, Purpose.DEPENDENCY)
-    asked = {each.name for each in request.constraints if each.purpose in asking}
+    asked = {each.name for each in request.constraints if each.purpose in ASKING}
     asked -= {"python", *matrix.distributions}
     asked |= {*lock.user_packages, *(each.name for each in lock.projects)}
-    of_conda = {e.name for e in request.constraints if e.is_conda and e.purpose in asking}
-    of_pypi = {e.name for e in request.constraints if not e.is_conda and e.purpose in asking}
+    of_conda = {e.name for e in request.constraints if e.is_conda and e.purpose in ASKING}
+    of_pypi = {e.name for e in request.constraints if not e.is_conda and e.purpose in ASKING}
     prefixed = {name.lower() for name in map(after_prefix, texts) if name is not None}
     plain = (text for text in texts if after_prefix(text) is None)
     bare = [text if text in asked else canonicalize_name(text.strip()) for text in plain]
@@ -76,6 +75,23 @@ def removing(matrix: Matrix, lock: Lock, inventory: Inventory, texts: Sequence[s
         only_conda=frozenset(both & prefixed - {*bare}),
         only_pypi=frozenset(both & {*bare} - prefixed),
     )
+
+
+def upgrading(matrix: Matrix, lock: Lock, prefix: Path, texts: Sequence[str]) -> set[str]:
+    locked, names = {each.name for each in lock.packages}, set()
+    for text in texts:
+        name = (after_prefix(text) or text).strip()
+        name = name if name in locked else canonicalize_name(name)
+        _refuse_stack(matrix, name, lock, prefix)
+        if project := next((each for each in lock.projects if each.name == name), None):
+            message = f"{name} comes from {project.source.location}, and not from an index."
+            raise InputError("not-requested", message, ["give that to `envforge add` again"])
+        if name not in locked:
+            message = f"{prefix} has no package {shorten(text)!r}."
+            hint = "give names alone; `envforge add` takes a new package, or a version"
+            raise InputError("not-requested", message, [hint])
+        names.add(name)
+    return names
 
 
 def dependants(inventory: Inventory, name: str) -> list[str]:

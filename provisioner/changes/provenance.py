@@ -31,8 +31,7 @@ def with_irreplaceable(
         return is_locked and ours.proves(prefix.path, prefix.relative(record))
 
     def is_from_an_index(each: Distribution) -> bool:
-        """These two installers record any other origin, so a namesake is not taken for it."""
-        is_by_name = each.installer in ("pip", "uv") and each.direct_url is None
+        is_by_name = ownership.is_by_name(each)  # so a namesake is not taken for it
         return is_by_name and each.version in set(_releases(repositories, each.name))
 
     found = (each for each in doubtful if not (is_from_the_lock(each) or is_from_an_index(each)))

@@ -51,6 +51,7 @@ def _changes(context: Context, amendment: "Amendment") -> dict[str, Any]:
     given: Mapping[str, Any] = context.params
     typed, files = given["requirements"] or (), given["files"]
     is_bare = not (given["tensorflow"] or files or any(map(is_location, typed)))
+    is_bare = is_bare and not given.get("lock")
     reads_here = is_bare and context.command.name == "create" and (not typed or has_project_here())
     asks_for_more = files or is_bare or given["compilers"] or any(map(is_location, typed))
     changes: dict[str, Any] = {

@@ -23,6 +23,7 @@ from provisioner.cli.commands import (
     rebuild,
     verify,
 )
+from provisioner.cli.help import GroupedCommand
 from provisioner.errors import EnvforgeError, InputError, explain_os_error, shorten
 
 GC_THRESHOLD = 100_000  # start-up and parsing make many objects and no garbage
@@ -40,6 +41,8 @@ for _command in (
     change.add,
     change.remove,
     change.sync,
+    change.upgrade,
+    change.kernel,
     environments.list_,
     environments.delete,
     environments.run,
@@ -51,7 +54,11 @@ for _command in (
     exports.export,
     exports.pack,
 ):
-    app.command(_command.__name__.rstrip("_"))(_command)
+    # What follows the first word of `run` is the command's own, with or without a --.
+    _settings = {"allow_interspersed_args": _command is not environments.run}
+    app.command(_command.__name__.rstrip("_"), cls=GroupedCommand, context_settings=_settings)(
+        _command
+    )
 app.add_typer(cache.cache, name="cache")
 
 
@@ -74,7 +81,9 @@ def run(arguments: list[str]) -> int:
     if os.path.expanduser("~") == "~":  # a user id with no account; Docker gives it this home too
         os.environ["USERPROFILE" if sys.platform == "win32" else "HOME"] = os.path.abspath(os.sep)
     try:
-        status = app(arguments, prog_name="envforge", standalone_mode=False)
+        status = app(
+            arguments, prog_name="envforge", standalone_mode=False, obj=arguments[len(own) + 1 :]
+        )
         if status != 130:  # typer's answer to Ctrl-C
             return int(status or 0)
         raise KeyboardInterrupt

@@ -2,14 +2,18 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, get_origin
 
 from typer import Argument, Context, Option
 
 from provisioner.cli.amendments import amended_command, spell_out
+from provisioner.cli.help import CHECKS, MACHINE, PACKAGES, PLACE, ROUTES, STACK
 from provisioner.errors import InputError
+
+if TYPE_CHECKING:
+    from provisioner.prefix.layout import Prefix
 
 
 def _releases() -> list[str]:
@@ -20,17 +24,35 @@ def _releases() -> list[str]:
 
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 LockPath = Annotated[
-    Path | None, Option("--lock", metavar="FILE", help="Use this lock instead of --tf.")
+    Path | None,
+    Option("--lock", metavar="FILE", help="Build this lock or pack.", rich_help_panel=STACK),
 ]
 BaseImage = Annotated[
-    str | None, Option("--base-image", metavar="REF", help="Default: debian:bookworm-slim.")
+    str | None,
+    Option(
+        "--base-image", metavar="REF", help="Default: debian:bookworm-slim.", rich_help_panel=PLACE
+    ),
 ]
 Copy = Annotated[
     list[Path] | None,
-    Option("--copy", metavar="PATH", help="Also put this of the project in the image. Repeatable."),
+    Option(
+        "--copy",
+        metavar="PATH",
+        help="Also put this of the project in the image. Repeatable.",
+        rich_help_panel=PLACE,
+    ),
 ]
 Environment = Annotated[str, Argument(metavar="PATH", help="An environment's folder or name.")]
-NoVerify = Annotated[bool, Option("--no-verify", help="Skip the checks.")]
+Here = Annotated[
+    str | None, Argument(metavar="[PATH]", help="An environment. Default: this project's.")
+]
+Locked = Annotated[
+    bool,
+    Option(
+        "--locked", help="Fail if the project's lock is missing or stale.", rich_help_panel=CHECKS
+    ),
+]
+NoVerify = Annotated[bool, Option("--no-verify", help="Skip the checks.", rich_help_panel=CHECKS)]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
 Offline = Annotated[bool, Option("--offline", help="Use only the cache.")]
 
@@ -49,59 +71,60 @@ CheckCommand = Annotated[
         metavar="COMMAND",
         callback=_some_command,
         help="Your own command, run in the activated environment as the last check.",
+        rich_help_panel=CHECKS,
     ),
 ]
-RequireGpu = Annotated[bool, Option("--require-gpu", help="Fail unless a GPU was proved.")]
+RequireGpu = Annotated[
+    bool, Option("--require-gpu", help="Fail unless a GPU was proved.", rich_help_panel=CHECKS)
+]
 
 
-def _option(flags: str, metavar: str, text: str, kind: Any = str, **more: Any) -> Any:
-    return Annotated[kind | None, Option(*flags.split(), metavar=metavar, help=text, **more)]
+def _option(group: str, flags: str, metavar: str, text: str, kind: Any = str, **more: Any) -> Any:
+    text += " Repeatable." if get_origin(kind) is list else ""
+    made = Option(*flags.split(), metavar=metavar, help=text, rich_help_panel=group, **more)
+    return Annotated[kind | None, made]
 
 
-def _repeatable(flags: str, metavar: str, text: str) -> Any:
-    return _option(flags, metavar, f"{text} Repeatable.", list[str])
-
-
-def _switch(flag: str, text: str) -> Any:
-    return Annotated[bool, Option(flag, help=text)]
+def _switch(group: str, flag: str, text: str) -> Any:
+    return Annotated[bool, Option(flag, help=text, rich_help_panel=group)]
 
 
 _SELECTION = {  # by the field of `Selection` that each fills
     "tensorflow": _option(
+        STACK,
         "--tf",
         "VERSION",
         "TensorFlow: 2.6, 2.6.5, '>=2.4,<2.11' or latest.",
         autocompletion=_releases,
     ),
-    "python": _option("--python", "X.Y", "Default: the newest that fits."),
-    "gpus": _repeatable(
-        "--gpu", "GPU", "Plan for this GPU, not this machine's: 'RTX 3090', 8.6 or sm_86."
+    "python": _option(STACK, "--python", "X.Y", "Default: the newest that fits."),
+    "gpus": _option(
+        MACHINE, "--gpu", "GPU", "Not this machine's, but 'RTX 3090', 8.6 or sm_86.", list[str]
     ),
-    "driver": _option("--driver", "VERSION", "Plan for this NVIDIA driver."),
-    "cpu": _switch("--cpu", "Leave CUDA out."),
-    "platform": _option("--platform", "NAME", "linux-64, win-64 and so on."),
-    "requirements": _repeatable(
-        "--with", "PACKAGE", "Add a package, conda:NAME, folder or git URL."
+    "driver": _option(MACHINE, "--driver", "VERSION", "Plan for this NVIDIA driver."),
+    "cpu": _switch(MACHINE, "--cpu", "Leave CUDA out."),
+    "platform": _option(MACHINE, "--platform", "NAME", "linux-64, win-64 and so on."),
+    "requirements": _option(
+        PACKAGES, "--with", "PACKAGE", "Add a package, conda:NAME, folder or git URL.", list[str]
     ),
-    "without": _repeatable("--without", "NAME", "Leave out what a list asks for."),
+    "without": _option(PACKAGES, "--without", "NAME", "Leave out what a list asks for.", list[str]),
     "files": _option(
-        "-r --requirement",
-        "PATH",
-        "A list of packages, a project's folder or a saved model.",
-        list[str],
+        STACK, "-r --requirement", "PATH", "A list, a project's folder or a saved model.", list[str]
     ),
-    "as_of": _option("--as-of", "DATE", "Use nothing released after this day."),
+    "as_of": _option(PACKAGES, "--as-of", "DATE", "Use nothing released after this day."),
     "allow_unsupported": _switch(
-        "--allow-unsupported", "Go ahead although a GPU or driver does not fit."
+        MACHINE, "--allow-unsupported", "Go ahead although a GPU or driver does not fit."
     ),
     "no_memory_growth": _switch(
-        "--no-memory-growth", "Let TensorFlow take all GPU memory at once."
+        MACHINE, "--no-memory-growth", "Let TensorFlow take all GPU memory at once."
     ),
-    "compilers": _switch("--compilers", "Add C and C++ compilers."),
-    "build": _option("--build", "NAME", "Whose build: official, or nvidia for 1.15."),
-    "tf1": _switch("--tf1", "On 2.x, have `import tensorflow` give the 1.x interface."),
-    "keras2": _switch("--keras2", "From 2.16, have `keras` and `tf.keras` be Keras 2."),
-    "cuda_from": _repeatable("--cuda-from", "FOLDER", "Use the CUDA and cuDNN in this folder."),
+    "compilers": _switch(PACKAGES, "--compilers", "Add C and C++ compilers."),
+    "build": _option(ROUTES, "--build", "NAME", "Whose build: official, or nvidia for 1.15."),
+    "tf1": _switch(ROUTES, "--tf1", "On 2.x, have `import tensorflow` give the 1.x interface."),
+    "keras2": _switch(ROUTES, "--keras2", "From 2.16, have `keras` and `tf.keras` be Keras 2."),
+    "cuda_from": _option(
+        MACHINE, "--cuda-from", "FOLDER", "Use the CUDA and cuDNN in this folder.", list[str]
+    ),
 }
 
 
@@ -136,6 +159,21 @@ def with_selection(
 
 
 with_target = functools.partial(with_selection, fields=("gpus", "driver", "platform"))
+
+
+def command_in(words: Sequence[str], context: Context) -> "tuple[Prefix, Sequence[str]]":
+    """The environment and the command. No word after -- is taken for the environment."""
+    from provisioner.prefix.discovery import leading_environment
+    from provisioner.prefix.registration import locate
+
+    before = [each for each in words[: len(words) - len(context.obj)] if each != "--"]
+    if context.obj and len(before) == 1:
+        return locate(before[0]), context.obj
+    prefix, command = leading_environment(words, len(context.obj))
+    if not command or command[0].startswith("-"):
+        hint = f"give it last: {context.command_path} -- python train.py"
+        raise InputError("bad-usage", "Which command?", [hint])
+    return prefix, command
 
 
 def refuse_together(given: dict[str, object]) -> None:

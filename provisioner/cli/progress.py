@@ -3,29 +3,62 @@
 import contextlib
 import sys
 import threading
+import time
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from provisioner.cli import output
 from provisioner.progress import Progress
+from provisioner.system.text import format_size
 
 if TYPE_CHECKING:
     import rich.progress
 
     from provisioner.workflows.session import Session
 
+LINE_EVERY = 15  # seconds
+
+
+@dataclass
+class _Task:
+    total: int | None
+    began: float
+    told: float
+    done: int = 0
+
 
 class _Lines(Progress):
     def __init__(self) -> None:
-        self._started: set[str] = set()
+        self._guard, self._tasks = threading.Lock(), dict[str, _Task]()
 
     def say(self, message: str) -> None:
         output.paragraph(message, err=True)
 
     def start(self, task: str, total_bytes: int | None = None) -> None:
-        if task not in self._started:
-            self._started.add(task)
-            output.line(f"{task}...", err=True)
+        with self._guard:
+            if task not in self._tasks:
+                output.line(f"{task}...", err=True)
+            if task not in self._tasks or total_bytes:
+                self._tasks[task] = _Task(total_bytes, time.monotonic(), time.monotonic())
+
+    def advance(self, task: str, byte_count: int) -> None:
+        with self._guard:
+            if (state := self._tasks.get(task)) is None:
+                return
+            state.done, now = state.done + byte_count, time.monotonic()
+            if state.total and 0 < state.done < state.total and now - state.told >= LINE_EVERY:
+                state.told, left = now, (now - state.began) * (state.total / state.done - 1)
+                sizes = f"{format_size(state.done)} of {format_size(state.total)}"
+                output.line(f"{task}: {sizes}, about {left:.0f} s left", err=True)
+
+
+def _figures(task: "rich.progress.Task") -> str:
+    """With no total to go by, only the time so far."""
+    if not task.total:
+        return f"{task.elapsed or 0:.0f} s"
+    left = "" if task.time_remaining is None else f", {task.time_remaining:.0f} s left"
+    return f"{format_size(task.completed)} of {format_size(task.total)}{left}"
 
 
 class _Bars(Progress):
@@ -44,15 +77,18 @@ class _Bars(Progress):
                 output.paragraph(message, err=True)
 
     def start(self, task: str, total_bytes: int | None = None) -> None:
-        from rich import console, progress
+        from rich import console, progress, text
+
+        class Figures(progress.ProgressColumn):
+            def render(self, task: progress.Task) -> text.Text:
+                return text.Text(_figures(task))
 
         with self._guard:
             if self._display is None:
                 self._display = progress.Progress(
                     progress.TextColumn("{task.description}", markup=False),
                     progress.BarColumn(bar_width=None),
-                    progress.TaskProgressColumn(),
-                    progress.TimeElapsedColumn(),
+                    Figures(),
                     console=console.Console(stderr=True),
                     transient=True,
                     redirect_stdout=False,

@@ -1,6 +1,7 @@
 """What several commands show."""
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from provisioner.cli import output
@@ -33,6 +34,11 @@ def show_plan(
         if not note.is_warning:
             output.paragraph(str(note), label="  - ", indent=4, err=err)
     show_warnings(notes, err=err)
+
+
+def show_written(shared: Path | None) -> None:
+    if shared:
+        output.line(f"Wrote {output.typed_path(shared)}; commit it to share these versions.")
 
 
 def show_warnings(notes: Iterable["Note"], *, err: bool = False) -> None:

@@ -37,6 +37,7 @@ _LONGEST_PREFIX = 255
 _BREAKS_CONFIG_SCRIPTS = frozenset(" &#()")
 # Unpacked size over download size: between 2.0 and 2.6 for the shipped locks.
 _EXPANSION = 2.4
+_SHARE_COPIED = {Sharing.COPY: 1, Sharing.HARD_LINK: 0.1}  # text files are never linked
 
 
 def check_buildable(prefix: Prefix, plan: Plan) -> None:
@@ -83,8 +84,8 @@ def _check_space(installation: Installation, lock: Lock, cache: Path, target: Li
         each.distribution for each in lock.runtime.repairs if installation.holds(each.distribution)
     }
     copied = int(sum(each.size for each in lock.pypi if each.name in repaired) * _EXPANSION)
-    if target.sharing is Sharing.COPY:
-        copied += unpacking + sum(each.size for each in installation.stored.values() if each)
+    whole = unpacking + sum(each.size for each in installation.stored.values() if each)
+    copied += int(whole * _SHARE_COPIED.get(target.sharing, 0))
     is_apart = target.prefix.path.stat().st_dev != cache.stat().st_dev
     folder = target.prefix.path if is_apart else cache
     needs[folder] = needs.get(folder, 0) + copied
@@ -113,8 +114,8 @@ def build(
     rehash: bool = False,
     extra_step: Callable[[], None] = lambda: None,
     record: Mapping[str, object] | None = None,
-) -> None:
-    """The caller holds the prefix's lock and has seen that it is empty or interrupted."""
+) -> bool:
+    """The caller holds the prefix's lock, and has seen that it is free. True if it downloaded."""
     check_buildable(prefix, lock.plan)
     require_glibc(lock)
     require_local_cuda(lock)
@@ -162,6 +163,7 @@ def build(
             progress.say(
                 f"Files that were in the way, and may be yours, are in {construction.kept}"
             )
+    return bool(installation.downloads)
 
 
 def install(

@@ -105,5 +105,7 @@ LOCK = Table(
     route=_ROUTE,
     code=Maybe(fields.CODE),
     notes=Many(_NOTE),
+    listed=Maybe(Many(TEXT), ()),
+    follows=Maybe(fields.SHA256),
     projects=Many(fields.PROJECT),
 )

@@ -11,7 +11,7 @@ from packaging.version import Version
 
 from provisioner.matrix.releases import Repair
 from provisioner.model.plan import WHY_LEFT_OUT, Change, Note, NoteKind, Plan
-from provisioner.model.request import Request
+from provisioner.model.request import Gpu, Request
 from provisioner.model.route import PYPI, Route
 from provisioner.model.source import ARCHIVE_ENDINGS, Source
 from provisioner.requirements import Rule
@@ -157,6 +157,8 @@ class Lock:
     projects: tuple[Project, ...] = ()
     as_of: datetime.date | None = None  # of unpinned packages: given, or found by solving
     notes: tuple[Note, ...] = ()  # what solving did to the user's packages
+    listed: tuple[str, ...] = ()  # what the lists said when they were last read
+    follows: str | None = None  # in an environment, the digest of the project's lock that it has
 
     @property
     def packages(self) -> tuple[Package, ...]:
@@ -170,6 +172,23 @@ class Lock:
     def downloads(self) -> tuple[Package, ...]:
         """All that comes from a channel or an index, whether or not it is installed."""
         return (*self.packages, *self.runtime.originals)
+
+    @property
+    def gpus(self) -> tuple[Gpu, ...]:
+        """Those that it was planned for."""
+        return tuple(
+            Gpu(name=each.name, compute_capability=each.compute_capability)
+            for each in self.plan.gpus
+        )
+
+    @property
+    def is_read(self) -> bool:
+        """Whether it comes from a project's files."""
+        return bool(self.listed or self.request.code)
+
+    def is_for_the_machine(self, package: Package) -> bool:
+        """CUDA and the framework's build, which another card may need others of."""
+        return package.layer is Layer.CUDA or package.name == self.plan.distribution
 
     @property
     def has_own_keras(self) -> bool:

@@ -1,5 +1,7 @@
 """envforge.lock: sorted TOML with a format version."""
 
+import hashlib
+from dataclasses import replace
 from pathlib import Path
 
 import tomli
@@ -23,9 +25,14 @@ def dumps(lock: Lock) -> str:
     return _HEADER + tomli_w.dumps({"format": max(_FORMATS), **format_3.LOCK.write(lock)})
 
 
+def digest(lock: Lock) -> str:
+    """Of its content, whatever git has done to the file's line ends."""
+    return hashlib.sha256(dumps(replace(lock, follows=None)).encode()).hexdigest()
+
+
 def is_lock(path: Path) -> bool:
     with path.open("rb") as file:
-        return file.read(len(_SIGNATURE)) == _SIGNATURE.encode()
+        return decode_text(file.read(4 * len(_SIGNATURE))).startswith(_SIGNATURE)
 
 
 def read_bounded(path: Path) -> str:

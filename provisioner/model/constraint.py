@@ -35,6 +35,9 @@ class Purpose(enum.StrEnum):
     LIMIT = "limit"  # only a version, in case something else asks for it
 
 
+ASKING = (Purpose.OWN, Purpose.DEPENDENCY)  # those that have a package installed
+
+
 @dataclass(frozen=True, kw_only=True)
 class Constraint:
     """A lock holds the fields that are compared."""

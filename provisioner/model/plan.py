@@ -88,6 +88,10 @@ class Plan:
         return f"{self.tensorflow.major}.{self.tensorflow.minor}"
 
     @property
+    def title(self) -> str:
+        return f"TensorFlow {self.tensorflow}"
+
+    @property
     def stack_name(self) -> str:
         return f"cuda{self.cuda}-cudnn{self.cudnn}" if self.cuda else "cpu"
 
@@ -106,4 +110,4 @@ class Plan:
         if self.platform.system is System.MACOS and METAL in self.packages:
             stack = "Metal plug-in"
         interface = " as 1.x" if self.route.tf1 else " with Keras 2" if self.route.keras2 else ""
-        return f"TensorFlow {self.tensorflow}{interface}, Python {self.python}, {stack}"
+        return f"{self.title}{interface}, Python {self.python}, {stack}"

@@ -14,7 +14,7 @@ from provisioner.model.constraint import Constraint, Reading, Strength
 from provisioner.model.route import USUAL, LocalCuda, Route
 from provisioner.system.platforms import LINUX_64, Platform
 
-WITH = "--with"
+WITH, COMPILERS = "--with", "--compilers"
 CONDA = "conda:"  # before a name, for a program or library from conda-forge
 RANGE_LIMIT = 2000  # characters, and so no number is too long for int()
 _SHORT_CLAUSE = re.compile(r"\s*(==?|!=|<=|>|)\s*v?(\d{1,4})(?:\.(\d{1,4}))?(?:\.[x*])?\s*")
@@ -55,6 +55,7 @@ class Request(Reading):
     memory_growth: bool = True
     compilers: bool = False
     route: Route = USUAL
+    is_from_files: bool = field(default=False, compare=False)  # which can be read again
     is_build_typed: bool = field(default=False, compare=False)
 
     def having(self, reading: Reading) -> "Request":

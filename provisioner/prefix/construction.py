@@ -11,7 +11,7 @@ from typing import Any
 
 from provisioner.prefix import ledger, removal, state
 from provisioner.prefix.ledger import Ledger, Written
-from provisioner.prefix.state import BUILDING, COMPLETE, KEPT, WRITTEN
+from provisioner.prefix.state import BUILDING, COMPLETE, DELETED, KEPT, WRITTEN
 from provisioner.system.files import free_path, present_at, rename, write_atomically
 
 
@@ -22,7 +22,9 @@ class Construction:
         self._ledger = Ledger()
         self._guard = threading.RLock()
         self.kept: Path | None = None  # where files that were in the way have gone
-        left = removal.clear(prefix) if self._marker.exists() else removal.Leftovers()
+        left = removal.Leftovers()
+        if self._marker.exists() or (prefix / DELETED).exists():
+            left = removal.clear(prefix, None if self._marker.exists() else Ledger())
         self._foreign = set(left.foreign)
         for path in left.doubtful:
             self._set_aside(path)
@@ -112,6 +114,7 @@ class Construction:
         with self.writing([COMPLETE]):
             state.write_record(self._prefix, path=str(self._prefix), **fields)
         rename(self._marker, self._prefix / WRITTEN)
+        (self._prefix / DELETED).unlink(missing_ok=True)
 
     def abandon(self) -> None:
         """If anything remains, so does the marker, and the next build works around it."""

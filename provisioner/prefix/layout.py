@@ -13,6 +13,8 @@ from provisioner.system import quoting
 from provisioner.system.machine import host_platform
 from provisioner.system.platforms import Platform
 
+_OF_A_NOTEBOOK = ("module://matplotlib_inline", "module://ipykernel")
+
 
 @dataclass(frozen=True)
 class Prefix:
@@ -58,7 +60,8 @@ class Prefix:
     @property
     def shell_scripts(self) -> list[Path]:
         """Those that activate it and undo that. Each has a template of its name."""
-        others = ("deactivate.bat", "Activate.ps1") if self.platform.is_windows else ()
+        others = ["deactivate.bat", "Activate.ps1"] if self.platform.is_windows else []
+        others.append("activate_this.py")
         return [self.activation_script, *(self.scripts / name for name in others)]
 
     @property
@@ -104,6 +107,8 @@ class Prefix:
     def activated(self, variables: Mapping[str, str]) -> dict[str, str]:
         dropped = ("VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONHOME")
         kept = {name: value for name, value in variables.items() if name not in dropped}
+        if kept.get("MPLBACKEND", "").startswith(_OF_A_NOTEBOOK):
+            del kept["MPLBACKEND"]  # a cell's command inherits it, and matplotlib then cannot load
         marker = "CONDA_PREFIX" if (self / "conda-meta").is_dir() else "VIRTUAL_ENV"
         path = os.pathsep.join([*map(str, self.program_folders), variables.get("PATH", os.defpath)])
         return {**kept, **toolchain.over(kept, str(self)), "PATH": path, marker: str(self)}

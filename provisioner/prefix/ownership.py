@@ -10,11 +10,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from provisioner.prefix import ledger, state
-from provisioner.prefix.inventory import Distribution, Inventory, take_inventory
+from provisioner.prefix.inventory import CondaRecord, Distribution, Inventory, take_inventory
 from provisioner.prefix.layout import Prefix
 from provisioner.prefix.ledger import Ledger, Written
 from provisioner.prefix.records import RecordedFile, conda_files, recorded_files, wheel_files
-from provisioner.system.files import files_under, sha256_of
+from provisioner.system.files import files_under, present_at, sha256_of
+from provisioner.system.locations import CACHE_MARKER
 
 _SLACK = 60  # seconds in which an installer writes what its record does not describe
 _SCAFFOLDING = re.compile(
@@ -71,14 +72,35 @@ def written_by_installers(inventory: Inventory) -> Iterator[Written]:
     prefix = inventory.prefix.path
     yield from installed_with(inventory, inventory.distributions)
     for record in inventory.conda.values():
-        own = prefix / record.file
-        files = [RecordedFile(record.name, str(own)), *conda_files(inventory.prefix, record)]
-        yield from _unedited(prefix, files, own.stat().st_mtime + _SLACK)
+        yield from _installed_by_conda(inventory, record)
     if (prefix / "pyvenv.cfg").is_file():
         until = (prefix / "pyvenv.cfg").stat().st_mtime + _SLACK
         yield from _unedited(prefix, _matching(prefix, _SCAFFOLDING), until)
     if (prefix / state.COMPLETE).exists():
         yield from written_by_envforge(inventory)
+
+
+def added_by_tools(inventory: Inventory) -> Iterator[Written]:
+    """Unedited packages that were installed by name, and the caches that programs have tagged."""
+    prefix = inventory.prefix.path
+    yield from installed_with(inventory, filter(is_by_name, inventory.distributions))
+    locked = {each.name for each in inventory.lock.conda} if inventory.lock else set()
+    for record in (each for each in inventory.conda.values() if each.name not in locked):
+        yield from _installed_by_conda(inventory, record)
+    for tag in prefix.glob(f"var/cache/*/{CACHE_MARKER}"):
+        files = present_at(prefix, [inventory.prefix.relative(tag.parent)])
+        yield from (Written.observe(prefix, each) for each in files)
+
+
+def is_by_name(distribution: Distribution) -> bool:
+    """These two installers record any other origin."""
+    return distribution.installer in ("pip", "uv") and distribution.direct_url is None
+
+
+def _installed_by_conda(inventory: Inventory, record: CondaRecord) -> Iterator[Written]:
+    own = inventory.prefix / record.file
+    files = [RecordedFile(record.name, str(own)), *conda_files(inventory.prefix, record)]
+    return _unedited(inventory.prefix.path, files, own.stat().st_mtime + _SLACK)
 
 
 def _ledger_of_finished(inventory: Inventory) -> Ledger:

@@ -6,17 +6,17 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from provisioner.errors import InputError
 from provisioner.network.settings import condarc_options
-from provisioner.prefix import state
 from provisioner.prefix.layout import Prefix
 from provisioner.system.destinations import write_destination
 from provisioner.system.files import absolute, can_write_in, write_atomically
 
+KERNEL = "ipykernel"
 _NAME = re.compile(r"\w[\w.+-]{0,99}")
 
 
@@ -52,23 +52,6 @@ def meanings(typed: str) -> list[Prefix]:
 def locate(path: Path | str) -> Prefix:
     """A path, or failing that the name of an environment."""
     return meanings(str(path))[0]
-
-
-def leading_environment(words: Sequence[str]) -> tuple[Prefix, Sequence[str]]:
-    """The first word if it names one, or else the working folder's; and the other words."""
-    if words and (prefix := locate(words[0])).is_environment:
-        return prefix, words[1:]
-    here = absolute(Path())
-    for folder in (here, *here.parents):
-        found = sorted(each.parent for each in folder.glob(f"*/{state.COMPLETE}"))
-        found = [each for each in found if ".backup" not in each.name]
-        if len(found) == 1:
-            return Prefix(found[0]), words
-        if found or (folder / ".git").exists() or folder.parent == Path.home():
-            break
-    names = ", ".join(each.name for each in found) or "none"
-    message = f"Which environment? This project has {names}."
-    raise InputError("bad-usage", message, ["give its path first, or make one: envforge create"])
 
 
 def name_of(prefix: Prefix) -> str | None:

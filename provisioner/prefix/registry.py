@@ -58,7 +58,7 @@ def forget(prefix: Path) -> None:
     _entry(prefix).unlink(missing_ok=True)
 
 
-def _remembered() -> Iterator[Path]:
+def remembered() -> Iterator[Path]:
     for file in _folder().glob("*.json"):
         with contextlib.suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
             path = Path(json.loads(file.read_bytes())["path"])
@@ -82,18 +82,18 @@ def _standing(path: Path) -> Standing:
 
 def known_environments() -> list[Known]:
     """Release 0.1.0 remembered none, and a moved one is elsewhere, so likely places are tried."""
-    remembered = set(_remembered())
-    lost = {path for path in remembered if _standing(path) is Standing.MISSING}
+    known = set(remembered())
+    lost = {path for path in known if _standing(path) is Standing.MISSING}
     folders = {Path.cwd(), *registration.named_folders(), *(path.parent for path in lost)}
     likely = [*registration.registered_paths(), *(p for f in folders for p in _children(f))]
-    standings = {path: _standing(path) for path in {*remembered, *map(absolute, likely)}}
+    standings = {path: _standing(path) for path in {*known, *map(absolute, likely)}}
     present = {path for path, each in standings.items() if each is not Standing.MISSING}
-    present = {path for path in present if not _is_backup(path)}
+    present = {path for path in present if not is_backup(path)}
     origins = {made_at(Prefix(path)) for path in present}
     return [Known(Prefix(path), standings[path]) for path in sorted(present | (lost - origins))]
 
 
-def _is_backup(path: Path) -> bool:
+def is_backup(path: Path) -> bool:
     named = _BACKUP.fullmatch(path.name)
     return named is not None and path in backups_of(path.with_name(named[1]))
 

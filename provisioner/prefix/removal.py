@@ -7,8 +7,10 @@ from pathlib import Path
 from provisioner.prefix import gitignore, ledger, ownership, state
 from provisioner.prefix.inventory import take_inventory
 from provisioner.prefix.layout import Prefix
-from provisioner.prefix.state import BUILDING, KEPT
+from provisioner.prefix.state import BUILDING, DELETED, KEPT
 from provisioner.system.files import files_under, remove, remove_empty_folders
+
+_LEFT = "envforge deleted the environment here, and left your files. `create` builds around them.\n"
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ def clear(prefix: Path, record: ledger.Ledger | None = None) -> Leftovers:
     """By the ledger in its marker, unless the build gives its own. The marker stays."""
     record = record or ledger.read(prefix / BUILDING) or ownership.ledger_of_unfinished(prefix)
     doubtful, foreign, refused = [], [], []
-    for path in sorted(set(files_under(prefix)) - {BUILDING}):
+    for path in sorted(set(files_under(prefix)) - {BUILDING, DELETED}):
         if path.startswith(f"{KEPT}/"):
             foreign.append(path)
         elif record.proves(prefix, path):
@@ -47,12 +49,17 @@ def clear(prefix: Path, record: ledger.Ledger | None = None) -> Leftovers:
 def delete_environment(prefix: Prefix) -> list[str]:
     """Returns the files that are left. If it is stopped, the environment counts as unfinished."""
     if not (prefix / BUILDING).exists():
-        ownership.migrate(take_inventory(prefix))
+        inventory = take_inventory(prefix)
+        ownership.migrate(inventory)
+        ledger.append(prefix / state.WRITTEN, list(ownership.added_by_tools(inventory)))
         state.mark_unfinished(prefix.path)
     (prefix / state.COMPLETE).unlink(missing_ok=True)
     clear(prefix.path)
+    if left := sorted(set(files_under(prefix.path)) - {BUILDING, DELETED}):
+        (prefix / DELETED).write_text(_LEFT)
+    else:
+        (prefix / DELETED).unlink(missing_ok=True)
     (prefix / BUILDING).unlink()
-    left = sorted(files_under(prefix.path))
     with contextlib.suppress(OSError):  # not empty, or a mount point
         prefix.path.rmdir()
     return left
@@ -64,4 +71,6 @@ def delete_backup(backup: Prefix) -> list[str]:
         files = ownership.written_by_installers(take_inventory(backup))
         ledger.append(backup / BUILDING, list(files))
     (backup / state.WRITTEN).unlink(missing_ok=True)
-    return delete_environment(backup)
+    left = delete_environment(backup)
+    (backup / DELETED).unlink(missing_ok=True)  # nothing is built in a backup's place
+    return left

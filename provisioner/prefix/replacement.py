@@ -48,6 +48,10 @@ def require_environment(prefix: Prefix) -> None:
     if (prefix / state.BUILDING).exists():
         message = f"The build of {prefix} has not finished."
         raise InputError("build-unfinished", message, ["run the same `envforge create` again"])
+    if (prefix / state.DELETED).exists() and not (prefix / state.COMPLETE).exists():
+        message = f"The environment at {prefix} was deleted. What is left there may be yours."
+        hint = "look through it and remove the folder, or build there again with `envforge create`"
+        raise InputError("not-an-environment", message, [hint])
     if not prefix.is_environment and not prefix.interpreter.exists():
         what = (
             "is not a conda environment or virtualenv" if prefix.path.exists() else "does not exist"

@@ -1,5 +1,6 @@
 """The markers that say whether a folder is a whole environment, half of one, or someone else's."""
 
+import contextlib
 import enum
 import hashlib
 import json
@@ -11,19 +12,21 @@ from provisioner.errors import InputError
 from provisioner.lockfile.lock_file import FILE_NAME
 from provisioner.payload import undo
 from provisioner.prefix import ledger
-from provisioner.system.files import is_draft, rename, write_atomically
+from provisioner.system.files import absolute, is_draft, rename, write_atomically
 
 FORMAT = 1
 BUILDING = ".envforge-building"  # the ledger, until the build is complete
 WRITTEN = ".envforge-files"  # and from then on
 KEPT = undo.SHELF  # for files that were in a build's way
 COMPLETE = ".envforge.json"
+DELETED = ".envforge-deleted"  # beside the user's files that `delete` left
 # What a half-built environment may hold, whatever its packages are.
 _USUAL = {
     *("bin", "lib", "Lib", "Scripts", "share", "conda-meta", "CACHEDIR.TAG", ".trash"),
     *(FILE_NAME, "environment.yml", "pip.conf", "pip.ini", ".gitignore", COMPLETE, KEPT),
 }
 _KINDS: dict[str, type] = {"path": str, "backup": str, "verified": dict, "built": float}
+_KINDS |= {"project": str, "lists": list}
 
 
 class State(enum.Enum):
@@ -45,6 +48,8 @@ def state_of(prefix: Path) -> State:
     if not prefix.is_dir():
         return State.FOREIGN
     names = set(os.listdir(prefix))
+    if DELETED in names and COMPLETE not in names:
+        return State.INTERRUPTED
     if BUILDING in names:
         others = names - {BUILDING, *_claimed_names(prefix / BUILDING), *_USUAL}
         drafts = all(map(is_draft, others))
@@ -70,6 +75,14 @@ def read_record(prefix: Path) -> dict[str, Any]:
 def write_record(prefix: Path, **fields: object) -> None:
     record = {**read_record(prefix), "format": FORMAT, **fields}
     write_atomically(prefix / COMPLETE, json.dumps(record, indent=1) + "\n")
+
+
+def project_of(prefix: Path) -> Path | None:
+    """The folder whose files it was made from."""
+    with contextlib.suppress(InputError, ValueError):
+        if folder := read_record(prefix).get("project"):
+            return absolute(prefix / folder)
+    return None
 
 
 def built_at(prefix: Path) -> float:

@@ -21,6 +21,7 @@ from provisioner.readers.environment import is_direct
 from provisioner.rebuild.diff import Diff, compare
 from provisioner.rebuild.request import named_in, resolve_rebuild
 from provisioner.rebuild.unindexed import can_copy
+from provisioner.solver.precedent import Precedent
 from provisioner.sources.locking import lock_with_projects
 from provisioner.sources.omission import pip_command
 from provisioner.store.store import Store
@@ -78,7 +79,7 @@ def propose(
         )
         left_out = resolution.wanted.left_out
         check_buildable(inventory.prefix, resolution.plan)
-        lock = lock_with_projects(resolution, store, progress, earlier=inventory.lock)
+        lock = lock_with_projects(resolution, store, progress, Precedent(lock=inventory.lock))
     check_buildable(inventory.prefix, lock.plan)
     built = () if lock is inventory.lock else lock.projects
     locked = {package.name for package in lock.packages} | {each.name for each in built}

@@ -11,7 +11,7 @@ from provisioner.host.cuda_folders import read_cuda
 from provisioner.lockfile.lock import Lock
 from provisioner.matrix.releases import Matrix, Release
 from provisioner.model.constraint import Constraint, Purpose, Reading, Strength
-from provisioner.model.request import Gpu, Request, Target, parse_version_range
+from provisioner.model.request import Request, Target, parse_version_range
 from provisioner.model.route import OFFICIAL, LocalCuda, Route
 from provisioner.readers.environment import is_direct, read_environment
 from provisioner.rebuild.old_cuda import cuda_in_use
@@ -81,11 +81,7 @@ def _with_earlier_options(
         is_build_typed=True,
     )
     # On a login node no GPU is in sight, and the environment is still meant for these.
-    earlier_gpus = tuple(
-        Gpu(name=gpu.name, compute_capability=gpu.compute_capability)
-        for gpu in lock.plan.gpus
-        if gpu.compute_capability
-    )
+    earlier_gpus = tuple(gpu for gpu in lock.gpus if gpu.compute_capability)
     return request, replace(target, gpus=target.gpus or earlier_gpus)
 
 

@@ -10,9 +10,9 @@ from packaging.utils import canonicalize_name
 from provisioner.lockfile import shipped
 from provisioner.matrix.cuda_owners import NVCC
 from provisioner.matrix.releases import Matrix, Release
-from provisioner.model.constraint import Constraint, LeftOut, Purpose, Strength
+from provisioner.model.constraint import ASKING, Constraint, LeftOut, Purpose, Strength
 from provisioner.model.evidence import Topic
-from provisioner.model.request import WITH, Request, typed
+from provisioner.model.request import COMPILERS, WITH, Request, typed
 from provisioner.requirements import applies, in_order, named, parse_requirement, pin_of
 from provisioner.resolver.candidate import Candidate
 from provisioner.resolver.operators import has_nvcc
@@ -102,7 +102,7 @@ def _compilers(candidate: Candidate) -> tuple[list[Constraint], list[LeftOut]]:
         texts.append(f"{NVCC}>={cuda.major},<{cuda.major}.{cuda.minor + 1}")
     elif cuda:
         left_out.append(LeftOut("nvcc", f"conda-forge has no nvcc for CUDA {cuda}", True))
-    asked = typed(map(parse_requirement, texts), "--compilers")
+    asked = typed(map(parse_requirement, texts), COMPILERS)
     return [replace(each, purpose=Purpose.DEPENDENCY, is_conda=True) for each in asked], left_out
 
 
@@ -172,7 +172,7 @@ def wanted_for(matrix: Matrix, request: Request, candidate: Candidate) -> Wanted
             required.append(each.requirement)
         else:
             wishes.append(each)
-            if is_added and each.purpose in (Purpose.OWN, Purpose.DEPENDENCY):
+            if is_added and each.purpose in ASKING:
                 required.append(named(each.name))
         if each.purpose is Purpose.OWN and (is_added or each.strength <= Strength.LEARNT):
             own.add(each.alias or each.name)

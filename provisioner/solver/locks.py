@@ -11,6 +11,7 @@ from provisioner.progress import Progress
 from provisioner.resolver.recognition import recognise
 from provisioner.resolver.resolution import Resolution
 from provisioner.solver.memo import Memo
+from provisioner.solver.precedent import NO_PRECEDENT, Precedent
 from provisioner.store.store import Store
 from provisioner.system.machine import lacks_compiler
 
@@ -18,19 +19,16 @@ _SOLVING = "Solving"
 
 
 def lock_for(
-    resolution: Resolution,
-    store: Store,
-    progress: Progress,
-    earlier: Lock | None = None,
-    *,
-    holds_earlier: bool = False,
+    resolution: Resolution, store: Store, progress: Progress, precedent: Precedent = NO_PRECEDENT
 ) -> Lock:
-    """It may be for a later candidate. It stays close to `earlier`, if that has the same stack."""
+    """It may be for a later candidate."""
     plan, request, wanted = resolution.plan, resolution.request, resolution.wanted
     is_plain = not (wanted.required or wanted.preferred or wanted.conda or request.as_of)
-    if is_plain and request.memory_growth and not holds_earlier and (tested := shipped.find(plan)):
+    is_free = not (precedent.is_held or precedent.versions)
+    if is_plain and request.memory_growth and is_free and (tested := shipped.find(plan)):
         return replace(tested, request=request, plan=plan)
-    memo = _memo_for(resolution, store) if earlier is None and not request.sources else None
+    is_common = precedent == NO_PRECEDENT and not request.sources
+    memo = _memo_for(resolution, store) if is_common else None
     if memo and isinstance(text := memo.recall(), str):
         with contextlib.suppress(EnvforgeError):
             if known := recognise(resolution, lock_file.loads(text)):
@@ -38,7 +36,7 @@ def lock_for(
     from provisioner.solver.search import Search  # it brings requests, which is slow to import
 
     progress.start(_SOLVING)
-    search = Search(resolution, store, progress, earlier, holds_earlier=holds_earlier)
+    search = Search(resolution, store, progress, precedent)
     lock = search.run()
     progress.finish(_SOLVING)
     for index in store.repositories.dead_indexes:

@@ -43,12 +43,10 @@ def solve_with_one_cuda(resolution: Resolution, solve: Solve) -> Lock:
     return replace(shared, notes=(*_notes(resolution, unshared, shared), *shared.notes))
 
 
-def with_cuda_of(resolution: Resolution, base: Lock) -> Lock | None:
+def with_cuda_of(resolution: Resolution, base: Lock) -> Lock:
     """The part of a lock that a solve may stay close to: no CUDA but what the resolution pins."""
     stack, pins = resolution.candidate.stack, {each.text for each in resolution.rules.cuda}
     is_conda = bool(stack and stack.conda)
-    if is_conda and not any(each.layer is Layer.CUDA for each in base.conda):
-        return None
     return replace(
         base,
         conda=tuple(each for each in base.conda if each.layer is not Layer.CUDA or is_conda),

@@ -1,8 +1,9 @@
 """What the index's upload times say of a request's period."""
 
 import datetime
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
+from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
 from provisioner.model.period import Period
@@ -11,27 +12,32 @@ from provisioner.resolver.resolution import Resolution
 from provisioner.solver.catalog import Catalog, day_of
 
 
-def last_day_of(resolution: Resolution, catalog: Catalog) -> datetime.date | None:
-    """The last day that the user's packages may be from. None means today."""
+def last_day_of(
+    resolution: Resolution, catalog: Catalog, counts: Callable[[Requirement], bool] = bool
+) -> datetime.date | None:
+    """The last day that the user's packages may be from, by each line that `counts`.
+
+    None means today.
+    """
     request, candidate = resolution.request, resolution.candidate
     is_newest = candidate.release.version == resolution.ranking.matrix.releases[-1].version
     if request.as_of or (is_newest and not (candidate.release.ready and request.period)):
         return request.as_of
     if not catalog.has_dates(candidate.distribution):
         return None
-    pins, ranges = (_first_days(resolution, catalog, pinned=each) for each in (True, False))
+    pins, ranges = (_first_days(resolution, catalog, counts, pinned=each) for each in (True, False))
     return last_day(request, candidate.release, candidate.patch, pins, ranges)
 
 
 def _first_days(
-    resolution: Resolution, catalog: Catalog, *, pinned: bool
+    resolution: Resolution, catalog: Catalog, counts: Callable[[Requirement], bool], *, pinned: bool
 ) -> Iterator[datetime.date]:
     """The list is no older than the first version that each of its lines allows."""
     limits = {each.name: each.specifier for each in resolution.rules.constraints}
     every = (*resolution.rules.user, *resolution.wanted.preferred)
     # What a host demands says nothing of the code's time.
     undated = {*resolution.rules.undated, *(limits if resolution.candidate.release.ready else ())}
-    wishes = [each for each in every if each.name not in undated]
+    wishes = [each for each in every if each.name not in undated and counts(each)]
     pins = {each.name for each in wishes if catalog.pinned(each)}
     for each in (wish for wish in wishes if (wish.name in pins) is pinned):
         history = catalog[each.name]

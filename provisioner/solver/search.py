@@ -24,6 +24,7 @@ from provisioner.resolver.rules import clashes
 from provisioner.solver.conflict import ConflictError
 from provisioner.solver.one_cuda import solve_with_one_cuda, with_cuda_of
 from provisioner.solver.period import period_of_newest_pin
+from provisioner.solver.precedent import Precedent
 from provisioner.solver.services import Services
 from provisioner.solver.solver import Solver
 from provisioner.solver.user_packages import Give
@@ -36,19 +37,11 @@ _YEAR = datetime.timedelta(days=365)
 
 
 class Search:
-    """The result stays close to an `earlier` lock, if that is for the same stack."""
-
     def __init__(
-        self,
-        resolution: Resolution,
-        store: Store,
-        progress: Progress,
-        earlier: Lock | None,
-        *,
-        holds_earlier: bool = False,
+        self, resolution: Resolution, store: Store, progress: Progress, precedent: Precedent
     ) -> None:
         self._resolution, self._store, self._progress = resolution, store, progress
-        self._earlier, self._holds_earlier = earlier, holds_earlier
+        self._precedent = precedent
         self._matrix, self._wanted = resolution.ranking.matrix, resolution.wanted
         self._as_of = resolution.request.as_of
         self._services = Services(resolution, store, progress)
@@ -76,7 +69,7 @@ class Search:
                     or self._other_pins(start)
                     or (self._giving(start, Give.IMPORTS) if self._wanted.vital else None)
                 )
-            others = () if self._holds_earlier else self._ranking.others()
+            others = () if self._precedent.is_held else self._ranking.others()
             if lock := lock or self._another_stack(start, self._suited(others), conflict):
                 return lock
             raise self._refusal(start, conflict) from None
@@ -90,11 +83,11 @@ class Search:
         return is_ready and all(self._catalog[each.name].is_dated for each in packages)
 
     def _solver(self, resolution: Resolution) -> Solver:
-        plan, earlier, holds = resolution.plan, self._earlier, self._holds_earlier
-        is_same = earlier and (holds or earlier.plan.identity == plan.identity)
+        plan, earlier = resolution.plan, self._precedent.lock
+        is_same = earlier and (self._precedent.is_held or earlier.plan.identity == plan.identity)
         base = earlier if is_same else shipped.find_near(plan)
         near = base and with_cuda_of(resolution, base)
-        return Solver(resolution, self._services, near, holds=holds)
+        return Solver(resolution, self._services, replace(self._precedent, lock=near))
 
     def _solve(self, solver: Solver, day: datetime.date | None, give: Give = Give.NOTHING) -> Lock:
         def solve(attempt: Resolution) -> Lock:
@@ -148,7 +141,7 @@ class Search:
 
     @functools.cached_property
     def _best(self) -> list[Candidate]:
-        free = self._ranking.favoured() if self._wishes and not self._holds_earlier else ()
+        free = self._ranking.favoured() if self._wishes and not self._precedent.is_held else ()
         return self._suited(free) or [self._resolution.candidate]
 
     def start(self) -> Resolution:
@@ -209,11 +202,11 @@ class Search:
             lock = self._solve(start, None)
         except ConflictError:
             return None
-        for day in (period + _YEAR, period + 2 * _YEAR):
+        after = None
+        for day in (e for e in (period + _YEAR, period + 2 * _YEAR) if e < datetime.date.today()):
             with contextlib.suppress(ConflictError):
-                lock = self._solve(start, day) if day < datetime.date.today() else lock
+                lock, after = self._solve(start, day), str(day)
                 break
-        after = str(lock.as_of) if lock.as_of else None
         change = Change("as_of", conflict.cause(), str(period), after)
         text = f"The packages of {period} do not fit, so later ones are taken: {change.reason}."
         return replace(lock, notes=(Note(NoteKind.WARNING, text, changes=(change,)), *lock.notes))

@@ -1,7 +1,7 @@
 """Plan -> Lock: the tested stack, or one solved as of its release, then the user's packages."""
 
 import datetime
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
 from packaging.requirements import Requirement
@@ -13,7 +13,7 @@ from provisioner.lockfile.lock import CHANNEL, CondaPackage, Layer, Lock, PypiPa
 from provisioner.model.plan import WHY_LEFT_OUT, Note, NoteKind
 from provisioner.model.request import WITH
 from provisioner.network.index import IndexFile
-from provisioner.requirements import conda_spec
+from provisioner.requirements import conda_spec, pin_of
 from provisioner.resolver.packages import has_compilers
 from provisioner.resolver.resolution import Resolution
 from provisioner.resolver.runtime import runtime_for
@@ -28,6 +28,7 @@ from provisioner.solver.conda_packages import (
 from provisioner.solver.conflict import ConflictError
 from provisioner.solver.old_pythons import OldPythonSolver
 from provisioner.solver.period import last_day_of
+from provisioner.solver.precedent import Precedent
 from provisioner.solver.problem import BUILD_TOOLS, Pins, Problem, PypiSolver
 from provisioner.solver.pypi import UvSolver
 from provisioner.solver.pypi_files import glibc_minor_for
@@ -42,12 +43,11 @@ _FROM_CONDA = (*BUILD_TOOLS, "certifi")  # conda's old setuptools brings the las
 
 
 class Solver:
-    """Solves one plan. `base` is a lock for the same stack, to stay close to, or to hold."""
+    """Solves one plan. The precedent's lock is for its release and Python, and may lack CUDA."""
 
-    def __init__(
-        self, resolution: Resolution, services: Services, base: Lock | None, *, holds: bool = False
-    ) -> None:
-        self.resolution, self._base, self._held = resolution, base, base if holds else None
+    def __init__(self, resolution: Resolution, services: Services, precedent: Precedent) -> None:
+        self.resolution, self._precedent = resolution, precedent
+        self._base, self._held = precedent.lock, precedent.held
         self._plan, self._request = resolution.plan, resolution.request
         self._rules, self._wanted = resolution.rules, resolution.wanted
         self._services, self._catalog, self._conda = services, services.catalog, services.conda
@@ -55,9 +55,16 @@ class Solver:
 
     @cached_property
     def period(self) -> datetime.date | None:
-        if not (self._rules.user or self._wanted.preferred):
+        if day := self._precedent.day:
+            return day if day < datetime.date.today() else None
+        held = {each.name: each.version for each in self._held.pypi} if self._held else {}
+        return self._day_of(lambda e: e.name not in held or held[e.name] not in e.specifier)
+
+    def _day_of(self, counts: Callable[[Requirement], bool]) -> datetime.date | None:
+        if self._request.as_of or not (self._rules.user or self._wanted.preferred):
             return self._request.as_of
-        return last_day_of(self.resolution, self._catalog)
+        day, earlier = last_day_of(self.resolution, self._catalog, counts), self._held
+        return day and max(day, (earlier and earlier.as_of) or day)
 
     def solve_until(self, day: datetime.date | None, give: Give = Give.NOTHING) -> Lock:
         conda_notes = self._with_conda_packages[1]
@@ -75,6 +82,8 @@ class Solver:
             if self._builder.all_build(conda, (each for each in pypi if each not in held)):
                 break
         _refuse_two_owners(conda, pypi)
+        if self._held:  # whatever day this change took, the next one starts from the lock's
+            day = self._held.as_of or self._day_of(lambda _: False)
         if day and not self._request.as_of:
             text = f"Unpinned packages are as of {day}, like the rest; --as-of sets another day."
             notes.insert(0, Note(NoteKind.REASON, text))
@@ -96,11 +105,15 @@ class Solver:
 
     def _pins(self, day: datetime.date | None, give: Give) -> tuple[Pins, list[Note]]:
         stack = self._stack
-        if not (self._rules.user or self._wanted.preferred or self._held):
+        if not (
+            self._rules.user or self._wanted.preferred or self._held or self._precedent.versions
+        ):
             return stack, []
-        held = {each.name: each.version for each in self._held.pypi} if self._held else stack
+        near = self._precedent.versions
+        held = {name: near.get(name, version) for name, version in stack.items()}
+        held |= {each.name: each.version for each in self._held.pypi} if self._held else {}
         solver = self._dated_solver() if self._request.as_of else self._pypi
-        packages = UserPackages(self.resolution, self._services, give)
+        packages = UserPackages(self.resolution, self._services, give, near)
         return packages.solve(solver, self._python_version, held, self._tools, day)
 
     def _packages(self, pins: Pins) -> tuple[Packages, tuple[PypiPackage, ...], list[Note]]:
@@ -142,7 +155,7 @@ class Solver:
 
     @cached_property
     def _with_conda_packages(self) -> tuple[Packages, list[Note]]:
-        if self._held and (kept := self._beside(self._held.conda)):
+        if self._held and (kept := self._beside(self._conda_base)):
             return kept, []
         return self._conda_packages.add(self._wanted.conda)
 
@@ -202,14 +215,22 @@ class Solver:
         pattern = f" *_{build}" if python >= uv.OLDEST_PYTHON else ""  # which came later
         return [f"python {python}.*{pattern}", *self.resolution.ranking.matrix.conda_tools(python)]
 
+    @property
+    def _conda_stack(self) -> Packages:
+        return tuple(each for each in self._conda_base if each.layer is not Layer.USER)
+
     @cached_property
-    def _conda_stack(self) -> tuple[CondaPackage, ...]:
-        if self._base:
-            return tuple(each for each in self._base.conda if each.layer is not Layer.USER)
-        platform, stack = self._plan.platform, self.resolution.candidate.stack
-        python = self._conda.solve(platform, self._python_specs(), Layer.PYTHON)
+    def _conda_base(self) -> Packages:
+        """Python and CUDA, with the user's packages of a held lock."""
+        platform, stack, base = self._plan.platform, self.resolution.candidate.stack, self._base
+        if base:
+            found = tuple(e for e in base.conda if self._held or e.layer is not Layer.USER)
+        else:
+            found = self._conda.solve(platform, self._python_specs(), Layer.PYTHON)
+        if not stack or any(each.layer is Layer.CUDA for each in found):
+            return found
         try:
-            return self._conda.extend(platform, python, stack.conda if stack else (), Layer.CUDA)
+            return self._conda.extend(platform, found, stack.conda, Layer.CUDA)
         except NothingFitsError as error:
             raise unsupplied(self.resolution, error) from None
 
@@ -266,7 +287,9 @@ class Solver:
         apart = {*self._rules.excluded, *(each.name for each in self._rules.overrides)}
         if base and (self._held or not (as_of and as_of < self._stack_date)):
             own = (e for e in base.pypi if e.layer is not Layer.USER and e.name not in apart)
-            return {each.name: each.version for each in own}
+            # A held lock may have been for another build.
+            pinned = {e.name: pin for e in self._rules.stack if self._held and (pin := pin_of(e))}
+            return pinned | {each.name: each.version for each in own}
         problem = Problem(
             requirements=self._rules.stack,
             python=self._python_version,

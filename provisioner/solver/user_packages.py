@@ -57,7 +57,10 @@ def _ranges(requirements: Sequence[Requirement]) -> dict[str, SpecifierSet]:
 class UserPackages:
     """A preferred version may move, and a listed one if the index lacks it. `give` allows more."""
 
-    def __init__(self, resolution: Resolution, services: Services, give: Give) -> None:
+    def __init__(
+        self, resolution: Resolution, services: Services, give: Give, near: Mapping[str, str]
+    ) -> None:
+        self._near = near
         self._services, self._catalog, self._give = services, services.catalog, give
         self._plan, self._rules, self._wanted = resolution.plan, resolution.rules, resolution.wanted
         self._as_of = resolution.request.as_of
@@ -101,7 +104,10 @@ class UserPackages:
         """Holds every version, then lets go of one at a time as conflicts name them."""
         from_conda = {each.name for each in tools}
         attempt = self._first_attempt(stack, from_conda)
-        preferred = {**stack, **attempt.held}
+        preferred = {**self._near, **stack, **attempt.held}
+        self._catalog.fetch(self._near)
+        later = [n for n, v in self._near.items() if self._catalog[n].is_later(Version(v), until)]
+        undated = [*self._rules.undated, *later]
         # Under a bridge, the host answers a package's demand for the release of its own time.
         host = self._rules.stack[:1] if self._plan.route.bridge else ()
         while True:
@@ -121,7 +127,7 @@ class UserPackages:
                     overrides=(*self._rules.overrides, *host),
                     preferred=preferred,
                     until=until,
-                    exempt=[*self._rules.undated, *(n for n in held if held[n] == stack.get(n))],
+                    exempt=[*undated, *(n for n in held if held[n] == stack.get(n))],
                     glibc_minor=glibc.target_minor(self._plan.platform),
                     is_date_firm=self._as_of is not None,
                 )

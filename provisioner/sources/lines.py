@@ -8,7 +8,7 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from provisioner.errors import InputError
-from provisioner.model.constraint import LeftOut, Reading
+from provisioner.model.constraint import LeftOut, Purpose, Reading
 from provisioner.model.request import Request
 from provisioner.model.source import Source
 from provisioner.readers.lists.constraints import ListReader
@@ -71,4 +71,6 @@ def _clues(source: Source, reader: ListReader) -> Iterator[Reading]:
         return
     for path in (Path(source.address, name) for name in BUILD_FILES):
         with contextlib.suppress(InputError):  # absent, or only its build can read it
-            yield reader.stack_in(read_manifest(path))
+            found = reader.stack_in(read_manifest(path))
+            needs = (replace(each, purpose=Purpose.DEPENDENCY) for each in found.constraints)
+            yield replace(found, constraints=tuple(needs))

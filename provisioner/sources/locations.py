@@ -11,6 +11,7 @@ from provisioner.lockfile.lock import Lock, Project
 from provisioner.model.request import Request
 from provisioner.prefix.inventory import Inventory, take_inventory
 from provisioner.prefix.layout import Prefix
+from provisioner.prefix.state import project_of
 from provisioner.sources import metadata
 from provisioner.sources.inspection import recorded
 from provisioner.sources.notation import is_project
@@ -22,7 +23,8 @@ _LEVELS = 2  # a lock lies in its project, in locks/ or .venv/, or in envs/NAME/
 def with_code_located(lock: Lock, lock_path: Path) -> Lock:
     beside = absolute(lock_path).parent
     if code := lock.request.code:
-        places = (base / code.folder for base in (beside, *beside.parents[:_LEVELS], Path()))
+        bases = (project_of(beside), beside, *beside.parents[:_LEVELS], Path())
+        places = (base / code.folder for base in bases if base)
         home = next((each for each in places if os.path.isfile(each / code.landmark)), None)
         code = replace(code, address=str(home.resolve()) if home else None)
         lock = replace(lock, request=replace(lock.request, code=code))

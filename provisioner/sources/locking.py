@@ -18,6 +18,7 @@ from provisioner.progress import Progress
 from provisioner.requirements import applies, parse_requirement
 from provisioner.resolver.resolution import Resolution, conclude
 from provisioner.solver import locks
+from provisioner.solver.precedent import NO_PRECEDENT, Precedent
 from provisioner.sources.inspection import Inspected, Inspection
 from provisioner.store.store import Store
 
@@ -25,21 +26,16 @@ _INSPECTING = "Reading the projects"
 
 
 def lock_with_projects(
-    resolution: Resolution,
-    store: Store,
-    progress: Progress,
-    earlier: Lock | None = None,
-    *,
-    holds_earlier: bool = False,
+    resolution: Resolution, store: Store, progress: Progress, precedent: Precedent = NO_PRECEDENT
 ) -> Lock:
     """`solver.locks.lock_for`, for a request that may name projects."""
     request, matrix = resolution.asked, resolution.ranking.matrix
     if not request.sources:
-        return locks.lock_for(resolution, store, progress, earlier, holds_earlier=holds_earlier)
+        return locks.lock_for(resolution, store, progress, precedent)
 
     def solve_for(changed: Request) -> Lock:
         wider = conclude(resolution.ranking, resolution.candidate, changed)
-        return locks.lock_for(wider, store, progress, earlier, holds_earlier=holds_earlier)
+        return locks.lock_for(wider, store, progress, precedent)
 
     bare = replace(request, constraints=(), sources=(), left_out=(), code=None, compilers=False)
     inspection = Inspection(

@@ -78,3 +78,12 @@ def open_if_intact(entry: Path, *, rehash: bool = False) -> UnpackedPackage | No
     except (OSError, ValueError, KeyError):
         return None
     return UnpackedPackage(entry, record["files"], record["symlinks"])
+
+
+def last_use(entry: Path) -> float:
+    return (entry / _LAST_LINK).stat().st_mtime if (entry / _LAST_LINK).exists() else 0
+
+
+def is_linked(entry: Path) -> bool:
+    """Whether an environment shares one of its files, by a hard link."""
+    return any(os.lstat(entry / name).st_nlink > 1 for name in files_under(entry))

@@ -27,7 +27,10 @@ from provisioner.system import mutexes, quoting
 from provisioner.verification.probe import ProbeOptions
 from provisioner.verification.report import Report, Status
 from provisioner.workflows.application import apply_and_check
+from provisioner.workflows.following import Locks, require_lock
+from provisioner.workflows.recipe import obtain_lock, read_recipe
 from provisioner.workflows.session import Session
+from provisioner.workflows.workspace import Workspace
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +40,7 @@ class Revision:
     earlier: Lock | None
     difference: Difference
     is_applied: bool = False
+    shared: Path | None = None  # the project's lock, if that was written
     report: Report | None = None
 
 
@@ -50,20 +54,23 @@ class ChangeOptions:
 def add(
     texts: Sequence[str], as_of: str | None, prefix: Prefix, options: ChangeOptions
 ) -> Revision:
-    day = None if as_of is None else parse_date(as_of)
+    day, progress = None if as_of is None else parse_date(as_of), options.session.progress
     with opened(prefix, options.session) as (inventory, store):
-        old = lock_of(inventory)
-        amendment = edit.adding(load_matrix(), old, prefix.path, texts, day)
+        locks = locks_of(inventory).caught_up(store, progress)
+        amendment = edit.adding(load_matrix(), locks.own, prefix.path, texts, day)
+        if locks.workspace:
+            sources = tuple(map(locks.workspace.respelt, amendment.sources))
+            amendment = replace(amendment, sources=sources)
         for fact in parse_additions(texts).facts:
-            options.session.progress.say(fact.text)
-        return _edited(inventory, old, amendment, store, options)
+            progress.say(fact.text)
+        return _edited(inventory, locks, amendment, store, options)
 
 
 def remove(names: Sequence[str], prefix: Prefix, options: ChangeOptions) -> Revision:
     with opened(prefix, options.session) as (inventory, store):
-        old = lock_of(inventory)
-        amendment = edit.removing(load_matrix(), old, inventory, names)
-        change = _edited(inventory, old, amendment, store, options)
+        locks = locks_of(inventory).caught_up(store, options.session.progress)
+        amendment = edit.removing(load_matrix(), locks.own, inventory, names)
+        change = _edited(inventory, locks, amendment, store, options)
     gone = amendment.without - amendment.only_conda - amendment.only_pypi
     for name in sorted(gone & {each.name for each in change.lock.packages}):
         needing = ", ".join(edit.dependants(inventory, name)) or "the stack"
@@ -71,16 +78,40 @@ def remove(names: Sequence[str], prefix: Prefix, options: ChangeOptions) -> Revi
     return change
 
 
-def sync(lock_path: Path | None, prefix: Prefix, options: ChangeOptions) -> Revision:
-    from provisioner.workflows.recipe import choose_recipe, obtain_lock
-    from provisioner.workflows.selection import Selection
+def upgrade(
+    texts: Sequence[str], as_of: str | None, prefix: Prefix, options: ChangeOptions
+) -> Revision:
+    from provisioner.changes import revision
 
+    day, progress = None if as_of is None else parse_date(as_of), options.session.progress
+    with opened(prefix, options.session) as (inventory, store):
+        locks = locks_of(inventory).caught_up(store, progress)
+        names, old = edit.upgrading(load_matrix(), locks.own, prefix.path, texts), locks.own
+
+        def upgraded(lock: Lock) -> Lock:
+            return revision.upgrade(load_matrix(), lock, names, day, prefix.path, store, progress)
+
+        locks = locks.changed(upgraded, store, progress)
+        staying = {each.name for each in {*old.packages} & {*locks.own.packages}}
+        for each in revision.limits_on(locks.own):
+            if each.name in staying and each.name in (names or old.user_packages):
+                progress.say(f"{each.name} is held by {each.requirement} ({each.origin}).")
+        return _converge(inventory, locks, store, options)
+
+
+def sync(
+    lock_path: Path | None, is_locked: bool, prefix: Prefix, options: ChangeOptions
+) -> Revision:
+    progress = options.session.progress
     with opened(prefix, options.session) as (inventory, store):
         if lock_path is None:
-            lock = lock_of(inventory)
+            locks = locks_of(inventory)
+            if is_locked:
+                require_lock(locks)
+            locks = locks.relisted(store, progress, is_locked=is_locked).caught_up(store, progress)
         else:
-            recipe = choose_recipe(Selection(), lock_path)
-            lock = obtain_lock(recipe, store, options.session.progress)
+            locks = Locks(own=obtain_lock(read_recipe(lock_path), store, progress))
+        lock = locks.own
         check_buildable(prefix, lock.plan)
         require_glibc(lock)
         require_local_cuda(lock)
@@ -88,7 +119,16 @@ def sync(lock_path: Path | None, prefix: Prefix, options: ChangeOptions) -> Revi
         # A lock that was copied over the environment's own does not say what is installed.
         is_own = inventory.lock and ours.proves(prefix.path, lock_file.FILE_NAME)
         needed = difference.restoring(inventory, inventory.lock if is_own else None, lock, ours)
-        return _carry_out(inventory, lock, needed, store, options)
+        return _carry_out(inventory, locks, needed, store, options)
+
+
+def update(locks: Locks, prefix: Prefix, options: ChangeOptions) -> Revision:
+    """For `create`, which leaves alone what was installed by hand, and has checks of its own."""
+    with opened(prefix, options.session) as (inventory, store):
+        require_glibc(locks.own)
+        needed = difference.between(inventory, lock_of(inventory), locks.own)
+        options = options if needed else replace(options, checks=None)
+        return _carry_out(inventory, locks, needed, store, options)
 
 
 @contextlib.contextmanager
@@ -118,20 +158,33 @@ def lock_of(inventory: Inventory) -> Lock:
     return locations.located(inventory.lock or lock_file.read(path), path)
 
 
+def locks_of(inventory: Inventory) -> Locks:
+    lock = lock_of(inventory)
+    return Locks.of(lock, Workspace.of(inventory.prefix, lock))
+
+
 def _edited(
-    inventory: Inventory, old: Lock, amendment: Amendment, store: Store, options: ChangeOptions
+    inventory: Inventory, locks: Locks, amendment: Amendment, store: Store, options: ChangeOptions
 ) -> Revision:
     from provisioner.changes.revision import revise
 
-    progress = options.session.progress
-    lock = revise(load_matrix(), old, amendment, inventory.prefix.path, store, progress)
-    return _carry_out(inventory, lock, difference.between(inventory, old, lock), store, options)
+    path, progress = inventory.prefix.path, options.session.progress
+
+    def revised(lock: Lock) -> Lock:
+        return revise(load_matrix(), lock, amendment, path, store, progress)
+
+    return _converge(inventory, locks.changed(revised, store, progress), store, options)
+
+
+def _converge(inventory: Inventory, locks: Locks, store: Store, options: ChangeOptions) -> Revision:
+    needed = difference.between(inventory, lock_of(inventory), locks.own)
+    return _carry_out(inventory, locks, needed, store, options)
 
 
 def _carry_out(
-    inventory: Inventory, lock: Lock, needed: Difference, store: Store, options: ChangeOptions
+    inventory: Inventory, locks: Locks, needed: Difference, store: Store, options: ChangeOptions
 ) -> Revision:
-    prefix, progress = inventory.prefix, options.session.progress
+    prefix, lock, progress = inventory.prefix, locks.own, options.session.progress
     projects = tuple(each for each in needed.coming if isinstance(each, Project))
     locations.require_located(replace(lock, projects=projects))
     needed = with_irreplaceable(inventory, needed, store.repositories)
@@ -141,25 +194,29 @@ def _carry_out(
     if options.session.dry_run:
         return change
     bring_up_to_date(inventory)
+    change = replace(change, shared=locks.pending)
 
     @contextlib.contextmanager
     def applying() -> Iterator[Prefix]:
         with applied(inventory, lock, needed, store, progress) as swapped:
             yield prefix
+            locks.publish(prefix)
             swapped.commit()
 
     def checked() -> Report | None:
         return apply_and_check(contextlib.nullcontext(prefix), options.checks, progress).report
 
     if not needed:
-        if not is_same:
+        if is_same:
+            locks.publish(prefix)
+        else:
             apply_and_check(applying(), None, progress)
         return replace(change, is_applied=not is_same, report=checked())
     verdict = apply_and_check(applying(), options.checks, progress)
     if not verdict.is_kept:
         progress.say("Checking whether that fails without the change too.")
         if not _failures(verdict.report) <= _failures(checked()):
-            return replace(change, report=verdict.report)
+            return replace(change, report=verdict.report, shared=None)
         progress.say("It does, so the change is made.")
         apply_and_check(applying(), None, progress)
     return replace(change, is_applied=True, report=verdict.report)

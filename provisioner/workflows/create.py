@@ -1,33 +1,57 @@
 """create: from a recipe to a verified environment."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from provisioner.changes.relisting import reread
+from provisioner.changes.settled import on_stack_of
 from provisioner.errors import InputError
 from provisioner.install.build import build, check_buildable, describe_download
 from provisioner.install.packages import Installation
 from provisioner.lockfile import lock_file
 from provisioner.lockfile.lock import Lock
-from provisioner.prefix import registration, registry, replacement, state
+from provisioner.matrix.files import load_matrix
+from provisioner.model.evidence import ProjectCode
+from provisioner.prefix import discovery, registration, registry, replacement, state
+from provisioner.prefix.inventory import made_at
 from provisioner.prefix.layout import Prefix
+from provisioner.prefix.registration import KERNEL
 from provisioner.prefix.state import State
+from provisioner.progress import SILENT
 from provisioner.resolver.resolution import Resolution
 from provisioner.sources import locations
 from provisioner.sources.installation import install_projects
+from provisioner.store.pruning import tell_if_large
 from provisioner.system import mutexes
 from provisioner.system.files import absolute
 from provisioner.system.quoting import quote
 from provisioner.verification.probe import ProbeOptions
 from provisioner.verification.report import Report
 from provisioner.workflows.application import apply_and_check
-from provisioner.workflows.recipe import Recipe, as_answer, choose_recipe, given_lock, obtain_lock
-from provisioner.workflows.selection import Selection, resolve_here
+from provisioner.workflows.change import ChangeOptions, Revision, update
+from provisioner.workflows.following import Locks, require_lock
+from provisioner.workflows.recipe import (
+    Recipe,
+    agrees,
+    as_answer,
+    choose_recipe,
+    given_lock,
+    machine_of,
+    obtain_lock,
+    project_locks,
+)
+from provisioner.workflows.selection import (
+    Selection,
+    parse_options,
+    resolve_here,
+    resolve_selection,
+)
 from provisioner.workflows.session import Session
+from provisioner.workflows.workspace import Workspace
 
-_KERNEL = "ipykernel"
 _FREE = (State.EMPTY, State.INTERRUPTED)
 
 
@@ -43,22 +67,83 @@ class Creation:
     prefix: Prefix
     lock: Lock
     was_built: bool
+    was_changed: bool = False
+    shared: Path | None = None  # the project's lock, if that was written
     report: Report | None = None
     kernel: str | None = None
 
 
-def recipe_for(
-    selection: Selection, lock_path: Path | None, destination: Destination, session: Session
-) -> Recipe:
-    if destination.kernel and lock_path is None:
-        selection = replace(selection, implied=(_KERNEL,))
-    if lock_path is None and selection.names_no_tensorflow:
-        return resolve_here(selection, session)
-    return choose_recipe(selection, lock_path)
+@dataclass(frozen=True)
+class Order:
+    recipe: Recipe
+    destination: Destination | None  # an image has none
+    workspace: Workspace | None = None
+    locks: Locks | None = None  # if the project has a lock, or an environment, already
+    is_update: bool = False
 
 
-def settle(recipe: Recipe, destination: Destination | None, session: Session) -> Recipe:
-    """A recipe whose plan no longer moves, to show and to name a folder. An image has no place."""
+def order_for(
+    selection: Selection,
+    lock_path: Path | None,
+    destination: Destination | None,
+    session: Session,
+    *,
+    is_locked: bool = False,
+) -> Order:
+    """Its plan no longer moves, so it can be shown and can name a folder."""
+    if lock_path:
+        recipe = choose_recipe(selection, lock_path, session)
+        return Order(recipe, destination, _workspace_of(lock_path))
+    if destination and destination.kernel:
+        selection = replace(selection, implied=(KERNEL,))
+    workspace, locks = Workspace.for_options(selection), project_locks(selection, session)
+    if is_locked:
+        require_lock(locks)
+    prefix, present = _present(selection, workspace, destination, locks)
+    if (locks := present or locks) is None:
+        is_bare = selection.names_no_tensorflow
+        recipe = (resolve_here if is_bare else resolve_selection)(selection, session)
+        return Order(_settle(recipe, destination, session), destination, workspace)
+    machine, progress = machine_of(selection), session.progress
+    with session.open_store() as store:
+        locks = locks.relisted(store, progress, selection, is_locked=is_locked)
+        if present and machine.is_served_by(present.own):
+            locks = locks.caught_up(store, progress)
+        else:
+            locks = locks.for_machine(machine, store, progress)
+    if destination and prefix and not destination.name:
+        destination = replace(destination, path=prefix.path)
+    return Order(locks.own, destination, workspace, locks, is_update=prefix is not None)
+
+
+def _workspace_of(lock_path: Path) -> Workspace | None:
+    workspace = Workspace(absolute(lock_path.parent))
+    return workspace if lock_path.name == lock_file.FILE_NAME and workspace.own_lock() else None
+
+
+def _present(
+    selection: Selection,
+    workspace: Workspace | None,
+    destination: Destination | None,
+    locks: Locks | None,
+) -> tuple[Prefix, Locks] | tuple[None, None]:
+    """The environment that follows this project's lock, and that the options mean."""
+    if not (workspace and destination and (locks or workspace.has_room_for_a_lock)):
+        return None, None
+    named = _named(destination)
+    for prefix in [named] if named else discovery.environments_of(workspace.folder):
+        if state.state_of(prefix.path) is State.COMPLETE and made_at(prefix) == prefix.path:
+            with mutexes.exclusive_use(prefix.path, SILENT):
+                replacement.recover(prefix.path, SILENT)
+                lock = locations.located(lock_file.read(prefix.lock_path), prefix.lock_path)
+            if Workspace.of(prefix, lock) == workspace:
+                found = Locks.of(lock, workspace)
+                if found.shared and agrees(parse_options(load_matrix(), selection), found.shared):
+                    return prefix, found
+    return None, None
+
+
+def _settle(recipe: Recipe, destination: Destination | None, session: Session) -> Recipe:
     if not (isinstance(recipe, Resolution) and (recipe.wanted.required or recipe.wanted.preferred)):
         return recipe
     if destination:
@@ -83,34 +168,76 @@ def _places(resolution: Resolution, destination: Destination) -> Iterator[Prefix
 
 
 def create(
-    recipe: Recipe, destination: Destination, session: Session, probe: ProbeOptions | None
+    order: Order,
+    session: Session,
+    probe: ProbeOptions | None,
+    announce: Callable[[Revision], None],
 ) -> Creation:
-    prefix, progress = checked_prefix(recipe, destination), session.progress
+    assert order.destination
+    recipe, destination, progress = order.recipe, order.destination, session.progress
+    prefix = checked_prefix(recipe, destination)
+    if order.is_update and order.locks:
+        made = _update(prefix, order.locks, ChangeOptions(session, announce, probe))
+    elif session.dry_run:
+        made = _preview(prefix, recipe, session)
+    else:
+        made = _build(prefix, order, session)
     if session.dry_run:
-        return _preview(prefix, recipe, session)
+        return made
+    if made.report is None:
+        # An environment that is there already is checked against the code as it is now.
+        probe = probe and replace(probe, code=_code_now(order, made.lock))
+        with mutexes.exclusive_use(prefix.path, progress):
+            report = apply_and_check(nullcontext(prefix), probe, progress, is_final=True).report
+        made = replace(made, report=report)
+    is_elsewhere = order.workspace and prefix.path.parent != order.workspace.folder
+    if destination.name is not None or (is_elsewhere and made.lock.follows):
+        registration.list_with_conda(prefix)  # where editors look too
+    if destination.kernel and not (made.report and made.report.has_failed):
+        made = replace(made, kernel=registration.register_kernel(prefix, made.lock.plan.title))
+    return made
+
+
+def _code_now(order: Order, lock: Lock) -> ProjectCode | None:
+    if not (order.locks and order.workspace and lock.request.code):
+        return lock.request.code
+    request = reread(lock, order.workspace.read(lock))
+    return on_stack_of(load_matrix(), lock, request).request.code
+
+
+def _update(prefix: Prefix, locks: Locks, options: ChangeOptions) -> Creation:
+    made = Creation(prefix=prefix, lock=locks.own, was_built=False)
+    if not locks.pending and lock_file.read(prefix.lock_path) == locks.own:
+        return made
+    done = update(locks, prefix, options)
+    is_changed = done.is_applied and bool(done.difference)
+    return replace(made, report=done.report, shared=done.shared, was_changed=is_changed)
+
+
+def _build(prefix: Prefix, order: Order, session: Session) -> Creation:
+    progress = session.progress
     with mutexes.exclusive_use(prefix.path, progress):
         replacement.recover(prefix.path, progress)
-        lock = _already_there(prefix, recipe)
-        was_built = lock is None
-        if lock is None:
-            with session.open_store() as store:
-                lock = obtain_lock(recipe, store, progress)
-                locations.require_located(lock)
-                from_copies = lock.request.code is not None
-                projects = functools.partial(
-                    install_projects, prefix, lock.projects, store, progress, from_copies
-                )
-                build(prefix, lock, store, progress, extra_step=projects)
+        if lock := _already_there(prefix, order.recipe):
+            registry.remember(prefix.path)
+            return Creation(prefix=prefix, lock=lock, was_built=False)
+        with session.open_store() as store:
+            lock = obtain_lock(order.recipe, store, progress)
+            workspace = order.workspace if lock.is_read else None
+            locks = order.locks or Locks.of(lock, workspace)
+            lock = locks.own
+            locations.require_located(lock)
+            from_copies = lock.request.code is not None
+            projects = functools.partial(
+                install_projects, prefix, lock.projects, store, progress, from_copies
+            )
+            record = workspace.record(prefix) if workspace else {}
+            downloaded = build(prefix, lock, store, progress, extra_step=projects, record=record)
         registry.remember(prefix.path)
-        # An environment that is there already is checked against the code as it is now.
-        probe = probe and replace(probe, code=lock.request.code)
-        report = apply_and_check(nullcontext(prefix), probe, progress, is_final=True).report
-    if destination.name is not None:
-        registration.list_with_conda(prefix)
-    kernel = None
-    if destination.kernel and not (report and report.has_failed):
-        kernel = registration.register_kernel(prefix, f"TensorFlow {lock.plan.tensorflow}")
-    return Creation(prefix=prefix, lock=lock, was_built=was_built, report=report, kernel=kernel)
+        locks.publish()
+    if downloaded:
+        tell_if_large(progress)
+    return Creation(prefix=prefix, lock=lock, was_built=True, shared=locks.pending)
 
 
 def _preview(prefix: Prefix, recipe: Recipe, session: Session) -> Creation:
@@ -128,16 +255,19 @@ def default_path(minor: str) -> Path:
     return Path(f"tf-{minor}")
 
 
-def checked_prefix(recipe: Recipe, destination: Destination) -> Prefix:
+def _named(destination: Destination) -> Prefix | None:
     if destination.name is not None:
-        prefix = registration.prefix_for_name(destination.name)
-    else:
-        prefix = Prefix(absolute(destination.path or default_path(recipe.plan.minor)))
+        return registration.prefix_for_name(destination.name)
+    return Prefix(absolute(destination.path)) if destination.path else None
+
+
+def checked_prefix(recipe: Recipe, destination: Destination) -> Prefix:
+    prefix = _named(destination) or Prefix(absolute(default_path(recipe.plan.minor)))
     check_buildable(prefix, recipe.plan)
     lock = given_lock(recipe)
-    if destination.kernel and lock and _KERNEL not in {each.name for each in lock.packages}:
-        message = f"--kernel needs {_KERNEL}, and the lock does not have it."
-        raise InputError("bad-usage", message, [f"write the lock again, adding --with {_KERNEL}"])
+    if destination.kernel and lock and KERNEL not in {each.name for each in lock.packages}:
+        message = f"--kernel needs {KERNEL}, and the lock does not have it."
+        raise InputError("bad-usage", message, [f"write the lock again, adding --with {KERNEL}"])
     return prefix
 
 

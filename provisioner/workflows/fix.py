@@ -19,16 +19,16 @@ from provisioner.lockfile.lock import Lock
 from provisioner.matrix.files import load_matrix
 from provisioner.model.amendment import Amendment
 from provisioner.model.plan import Change
-from provisioner.model.request import Gpu
 from provisioner.prefix.inventory import take_inventory
 from provisioner.prefix.layout import Prefix
 from provisioner.prefix.transaction import Transaction
 from provisioner.progress import SILENT
 from provisioner.solver.catalog import Catalog
 from provisioner.store.store import Store
-from provisioner.workflows.change import lock_of, opened
+from provisioner.workflows.change import locks_of, opened
 from provisioner.workflows.selection import Selection, find_target
 from provisioner.workflows.session import Session
+from provisioner.workflows.workspace import stale_lock
 
 _PUT_BACK = Amendment(reason="it was changed by hand")
 _UNBUILDABLE = ("build-failed", "project-failed", "wrong-platform")
@@ -66,10 +66,7 @@ class _Bench:
         self._prefix, self._old, self._store, self._options = prefix, lock, store, options
         self._matrix, self.attempts = load_matrix(), list[Attempt]()
         here = find_target(self._matrix, Selection(cpu=not lock.plan.cuda))
-        planned = (
-            Gpu(name=e.name, compute_capability=e.compute_capability) for e in lock.plan.gpus
-        )
-        self._target = replace(here, gpus=tuple(dict.fromkeys([*planned, *here.gpus])))
+        self._target = replace(here, gpus=tuple(dict.fromkeys([*lock.gpus, *here.gpus])))
         inventory = take_inventory(prefix)
         found = {each: str(inventory.version_of(each.name) or "none") for each in lock.pypi}
         self.by_hand = {
@@ -93,6 +90,10 @@ class _Bench:
         pypi = (replace(each, sha256="") if each in self.by_hand else each for each in lock.pypi)
         return replace(lock, pypi=tuple(pypi))
 
+    def whole(self, lock: Lock) -> Lock:
+        own = {each.name: each for each in self.by_hand}
+        return replace(lock, pypi=tuple(e if e.sha256 else own[e.name] for e in lock.pypi))
+
     def effects(self, lock: Lock, changes: Changes) -> list[Change]:
         found = [e for each in changes for e in lessons.effects(self._old, lock, each)]
         for package, version in self.by_hand.items() if _PUT_BACK in changes else ():
@@ -105,8 +106,7 @@ class _Bench:
         inventory = take_inventory(self._prefix)
         needed = difference.between(inventory, self._as_installed(self._old), lock)
         needed = with_irreplaceable(inventory, needed, self._store.repositories)
-        own = {each.name: each for each in self.by_hand}
-        whole = replace(lock, pypi=tuple(e if e.sha256 else own[e.name] for e in lock.pypi))
+        whole = self.whole(lock)
         require_glibc(whole)
         with applied(inventory, whole, needed, self._store, SILENT) as transaction:
             yield transaction
@@ -131,7 +131,11 @@ class _Bench:
 
 def fix(prefix: Prefix, options: FixOptions, session: Session) -> Fix:
     with opened(prefix, session) as (inventory, store):
-        old = lock_of(inventory)
+        locks = locks_of(inventory)
+        if locks.is_behind and locks.own.follows:
+            message = "The project's lock has changed since this environment was last synced."
+            raise stale_lock(message, "run `envforge sync` first")
+        old = locks.own
         options.confirm()
         bring_up_to_date(inventory)
         bench = _Bench(prefix, old, store, options)
@@ -143,7 +147,9 @@ def fix(prefix: Prefix, options: FixOptions, session: Session) -> Fix:
         catalog = Catalog(store.repositories, old.plan.platform)
         search = Search(load_matrix(), catalog, bench, options.tries)
         if cured := search.cure(State((), lock, run), [_PUT_BACK] if bench.by_hand else []):
-            with bench.holding(cured.lock) as transaction:
+            locks = locks.becoming(bench.whole(cured.lock), store, session.progress)
+            with bench.holding(replace(cured.lock, follows=locks.own.follows)) as transaction:
+                locks.publish(prefix)
                 transaction.commit()
             kept = bench.effects(cured.lock, cured.changes)
             return Fix(

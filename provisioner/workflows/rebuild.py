@@ -3,12 +3,15 @@
 import contextlib
 import tempfile
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from provisioner.changes.fitting import Machine, has_same_versions
 from provisioner.doctor.checks.examination import environment_at, examine
 from provisioner.doctor.findings import Diagnosis
+from provisioner.errors import InputError
 from provisioner.install.build import build
+from provisioner.lockfile import lock_file
 from provisioner.matrix.files import load_matrix
 from provisioner.prefix import registry, replacement
 from provisioner.prefix.layout import Prefix
@@ -24,8 +27,10 @@ from provisioner.verification import inherited
 from provisioner.verification.probe import ProbeOptions
 from provisioner.verification.report import Report
 from provisioner.workflows.application import apply_and_check
+from provisioner.workflows.following import Locks, take_back
 from provisioner.workflows.selection import Selection, read_selection
 from provisioner.workflows.session import Session
+from provisioner.workflows.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -57,7 +62,10 @@ def rebuild(
         def attempt(proposal: Proposal) -> Rescue:
             if not approve(diagnosis, proposal):
                 return Rescue(diagnosis, proposal)
-            return Rescue(diagnosis, proposal, *_carry_out(proposal, command, store, progress))
+            locks = _locks_for(proposal, selection, store, progress)
+            proposal = replace(proposal, lock=locks.own)
+            done = _carry_out(proposal, locks, command, store, progress)
+            return Rescue(diagnosis, proposal, *done)
 
         outcome = attempt(first)
         if outcome.report and outcome.report.has_failed:
@@ -73,7 +81,25 @@ def rebuild(
 def undo(prefix: Prefix, progress: Progress) -> Path:
     """Puts the backup back, and returns where the rebuilt environment is now."""
     with _whole_and_exclusive(prefix, progress):
-        return replacement.restore(prefix.path, progress)
+        displaced = replacement.restore(prefix.path, progress)
+        with contextlib.suppress(InputError):  # the old one may have no lock
+            take_back(prefix, lock_file.read(Prefix(displaced).lock_path))
+        return displaced
+
+
+def _locks_for(proposal: Proposal, selection: Selection, store: Store, progress: Progress) -> Locks:
+    """A rebuild for another card leaves the project's lock alone."""
+    new, old = proposal.lock, proposal.inventory.lock
+    workspace = Workspace.of(proposal.inventory.prefix, old) if old else None
+    if old is None or new is old:
+        return Locks(own=new, workspace=workspace)
+    locks = Locks.of(old, workspace)
+    new = replace(new, listed=old.listed)
+    if selection.is_empty or not selection.without_machine.is_empty:
+        return locks.becoming(new, store, progress)
+    if has_same_versions(old, new) and old.user_packages == new.user_packages:
+        new = replace(new, request=Machine.of(new).asking(old.request))
+    return replace(locks, own=replace(new, follows=locks.own.follows))
 
 
 @contextlib.contextmanager
@@ -93,7 +119,7 @@ def _trial_folder(store: Store) -> "tempfile.TemporaryDirectory[str]":
 
 
 def _carry_out(
-    proposal: Proposal, command: str | None, store: Store, progress: Progress
+    proposal: Proposal, locks: Locks, command: str | None, store: Store, progress: Progress
 ) -> tuple[Report | None, Path | None]:
     """The last report, and the backup if the new environment passed."""
     inventory, lock, path = proposal.inventory, proposal.lock, proposal.inventory.prefix.path
@@ -106,7 +132,8 @@ def _carry_out(
                 unindexed.copy(distribution, inventory, old, prefix, lock.plan.python)
             install_projects(prefix, proposal.built, store, progress, lock.request.code is not None)
 
-        record = {} if old == path else {"backup": old.name}
+        record: dict[str, object] = {} if old == path else {"backup": old.name}
+        record |= locks.workspace.record(prefix) if record and locks.workspace else {}
         build(
             prefix,
             lock,
@@ -128,6 +155,7 @@ def _carry_out(
         registry.remember(path)
         with replacement.moved_aside(path, progress) as backup:
             yield build_at(inventory.prefix, backup)
+            locks.publish()
         backups.append(backup)
 
     def beside_the_old(report: Report) -> Report:

@@ -31,10 +31,12 @@ from provisioner.sources.notation import is_location
 from provisioner.system import glibc
 from provisioner.system.files import absolute
 from provisioner.system.machine import host_platform
-from provisioner.system.platforms import PLATFORMS
+from provisioner.system.platforms import PLATFORMS, Platform
 
 if TYPE_CHECKING:
     from provisioner.workflows.session import Session
+
+_OF_THE_MACHINE = ("gpus", "driver", "cpu", "platform", "allow_unsupported", "build", "cuda_from")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,6 +71,12 @@ class Selection:
         return replace(self, image_glibc_minor=None) == Selection()
 
     @property
+    def without_machine(self) -> "Selection":
+        """Less the options that only say where it is to run."""
+        kept = {name: each for name, each in vars(self).items() if name not in _OF_THE_MACHINE}
+        return Selection(**kept)
+
+    @property
     def locations(self) -> tuple[str, ...]:
         return tuple(filter(is_location, self.requirements))
 
@@ -99,23 +107,28 @@ def find_target(matrix: Matrix, selection: Selection) -> Target:
 
 def read_selection(matrix: Matrix, selection: Selection) -> tuple[Request, Target]:
     """The options, with what their lists and folder say."""
+    target = replace(
+        find_target(matrix, selection), find_cudas=functools.partial(_cudas_here, matrix)
+    )
+    return read_files(matrix, selection, parse_options(matrix, selection), target.platform), target
+
+
+def read_files(
+    matrix: Matrix, selection: Selection, request: Request, platform: Platform
+) -> Request:
     paths = list(dict.fromkeys(map(Path, selection.files)))
     models = list(filter(is_model, paths))
     folders = [each for each in paths if each not in models and os.path.isdir(each)]
     if len(folders) > 1:
         hint = "keep one; to install another project beside it, give that to --with"
         raise InputError("bad-usage", "-r takes one folder at a time.", [hint])
-    target = replace(
-        find_target(matrix, selection), find_cudas=functools.partial(_cudas_here, matrix)
-    )
-    request = _parse_options(matrix, selection)
     if not (selection.files or selection.locations):
-        return request, target
+        return request
     from provisioner.readers.lists.constraints import ListReader
     from provisioner.readers.lists.files import read_manifest
     from provisioner.sources.lines import with_sources
 
-    reader = ListReader(matrix, target.platform, request.python)
+    reader = ListReader(matrix, platform, request.python)
     files = [each for each in paths if each not in (*models, *folders)]
     listing = Listing.of(map(read_manifest, files))
     if folders:
@@ -128,10 +141,11 @@ def read_selection(matrix: Matrix, selection: Selection) -> tuple[Request, Targe
         from provisioner.readers.models.reading import read_models
 
         reading += read_models(models, request, is_all=models == paths)
-    return with_sources(request.having(reading), selection.locations, reader), target
+    request = replace(request, is_from_files=bool(paths))
+    return with_sources(request.having(reading), selection.locations, reader)
 
 
-def _parse_options(matrix: Matrix, selection: Selection) -> Request:
+def parse_options(matrix: Matrix, selection: Selection) -> Request:
     additions = parse_additions((*selection.requirements, *selection.implied))
     _refuse_stack(matrix, additions)
     without = frozenset(after_prefix(e) or canonicalize_name(e.strip()) for e in selection.without)

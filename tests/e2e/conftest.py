@@ -46,7 +46,7 @@ def installed(work):
     program = install(next((work / "dist").glob("*.whl")), work / "tool")
 
     def call(*arguments, **options):
-        result = execute(program, *arguments, cwd=work, **options)
+        result = execute(program, *arguments, **{"cwd": work, **options})
         assert "Traceback" not in result.stderr, result.stderr
         return result
 

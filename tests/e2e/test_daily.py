@@ -37,5 +37,5 @@ def test_an_environment_is_changed_listed_and_deleted(installed, spare):
     assert listed()[str(spare)] == "ready"
     (spare / "notes.txt").write_text("mine")
     assert installed("delete", spare, "--yes", "--json").json["left"] == [str(spare / "notes.txt")]
-    assert [each.name for each in spare.iterdir()] == ["notes.txt"]
+    assert {each.name for each in spare.iterdir()} == {"notes.txt", ".envforge-deleted"}
     assert str(spare) not in listed()

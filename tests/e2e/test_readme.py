@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from tests.conftest import ROOT, execute
+from tests.e2e.conftest import succeed
 from tests.manual import blocks
 
 pytestmark = pytest.mark.e2e
@@ -13,6 +14,8 @@ pytestmark = pytest.mark.e2e
 
 def test_the_readme(installed, work, tmp_path):
     (tmp_path / "requirements.txt").write_text("tensorflow-gpu==2.6.*\npandas\n")
+    (tmp_path / "train.py").write_text("import tensorflow\n")
+    succeed("git", "init", tmp_path)
     env = {"PATH": f"{work / 'tool/bin'}:{os.defpath}"}
     for block in blocks(ROOT / "README.md"):
         first, *rest = block.splitlines()
@@ -25,7 +28,7 @@ def test_the_readme(installed, work, tmp_path):
             if not line.startswith("pipx install"):  # the fixture has installed the wheel
                 result = execute("sh", "-c", line, env=env, cwd=tmp_path)
                 assert result.exit_code == 0, line + result.stdout + result.stderr
-    assert (tmp_path / "tf-2.6-image/Dockerfile").exists()
+    assert "tqdm" in (tmp_path / "envforge.lock").read_text()
     shutil.rmtree(tmp_path)
 
 

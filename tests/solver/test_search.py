@@ -16,6 +16,7 @@ from provisioner.network import client
 from provisioner.progress import SILENT
 from provisioner.resolver.resolution import resolve
 from provisioner.solver import services
+from provisioner.solver.precedent import NO_PRECEDENT
 from provisioner.solver.search import Search
 from provisioner.workflows.selection import Selection, resolve_selection
 from provisioner.workflows.session import Session
@@ -243,7 +244,7 @@ def test_the_python_moves_to_one_that_a_pin_has_a_wheel_for(matrix, home, mirror
     Path("list.txt").write_text(PINNED + "native==1.0\n")
     resolution = resolve_selection(Selection(files=("list.txt",), platform="linux-64", cpu=True))
     with Session(SILENT).open_store() as store:
-        plan = Search(resolution, store, SILENT, None).start().plan
+        plan = Search(resolution, store, SILENT, NO_PRECEDENT).start().plan
     (change,) = [change for note in plan.notes for change in note.changes]
     assert change == Change("python", "native==1.0 has no wheel for Python 3.11", "3.11", "3.9")
 

@@ -10,6 +10,7 @@ import pytest
 from provisioner.prefix import registration, registry, removal
 from provisioner.prefix.layout import Prefix
 from provisioner.system.files import files_under
+from tests.changes.conftest import install_by_hand
 from tests.conftest import SAMPLES, execute
 from tests.packages import PYTHON, SITE
 from tests.prefix.test_released_formats import unpack
@@ -147,5 +148,29 @@ def test_an_environment_of_release_0_1_0_is_listed_and_deleted(envforge):
     assert len(envforge(*DELETE, "--backups").json["deleted"]) == 1
     envforge(*DELETE)
     # `private` is in no lock, so this may be its only copy.
-    assert [path for path in files_under(Path("env")) if "/private" not in path] == ["bin/activate"]
+    left = {path for path in files_under(Path("env")) if "/private" not in path}
+    assert left == {".envforge-deleted", "bin/activate"}
     assert Path("env", SITE, "private/__init__.py").exists()
+
+
+def test_delete_takes_what_pip_added_by_name_and_tagged_caches(envforge, made):
+    install_by_hand("extra", "1.0")
+    fonts = made / "var/cache/fontconfig"
+    fonts.mkdir(parents=True)
+    for name in ("CACHEDIR.TAG", "fonts.cache-9"):
+        (fonts / name).touch()
+    assert (envforge(*DELETE).json["left"], made.exists()) == ([], False)
+
+
+def test_create_builds_around_what_delete_left(envforge, made, stack):
+    mine = {"results/model.h5": "weights", "bin/activate": "edited"}
+    (made / "results").mkdir()
+    for path, text in mine.items():
+        (made / path).write_text(text)
+    envforge(*DELETE)
+    assert (states(envforge), envforge(*DELETE).error) == ({}, (2, "not-an-environment"))
+    assert envforge(*stack.create()).exit_code == 0
+    stack.assert_whole(made)
+    assert (made / "results/model.h5").read_text() == "weights"
+    assert (made / "envforge-kept/files/bin/activate").read_text() == "edited"
+    assert not (made / ".envforge-deleted").exists()

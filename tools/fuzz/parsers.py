@@ -39,7 +39,7 @@ from provisioner.system.processes import Finished
 from provisioner.verification import launcher, transcript
 from provisioner.verification.integrity import with_file_faults
 from provisioner.verification.report import Report
-from provisioner.workflows.recipe import choose_recipe, given_lock
+from provisioner.workflows.recipe import given_lock, read_recipe
 from provisioner.workflows.selection import Selection, resolve_selection
 from tools.fuzz import seeds
 from tools.fuzz.law import Parser
@@ -118,7 +118,7 @@ def _package_metadata(data: bytes) -> object:
 def _lock(data: bytes) -> None:
     """What is accepted must also be written and rendered."""
     Path("given").write_bytes(data)
-    lock = given_lock(choose_recipe(Selection(), Path("given")))
+    lock = given_lock(read_recipe(Path("given")))
     assert lock is not None
     assert lock_file.loads(lock_file.dumps(lock)).builds_same_as(lock)
     mirrors = Mirrors(channels={}, indexes=("https://example.org",))

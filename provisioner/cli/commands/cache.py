@@ -1,15 +1,17 @@
 """envforge cache info, verify and clean."""
 
 from dataclasses import asdict
+from typing import Annotated
 
 import typer
 
 from provisioner.cli import options, output
+from provisioner.cli.progress import show_progress
 from provisioner.system.text import format_size
 
 cache = typer.Typer(
     rich_markup_mode=None,
-    help="Show, check or empty the cache of packages.\n\nExample: envforge cache info",
+    help="Show, check, prune or empty the cache of packages.\n\nExample: envforge cache info",
 )
 
 
@@ -51,6 +53,27 @@ def verify(as_json: options.Json = False) -> None:
             output.paragraph("An environment may share the damage; `envforge doctor PATH` tells.")
     if damaged:
         raise typer.Exit(1)
+
+
+@cache.command()
+def prune(
+    keep_days: Annotated[
+        int, typer.Option(metavar="N", min=0, max=10**5, help="Keep what was used this lately.")
+    ] = 0,
+    as_json: options.Json = False,
+) -> None:
+    """Free what no environment uses, and the downloads that are unpacked.
+
+    Example: envforge cache prune --keep-days 30
+    """
+    from provisioner.store import pruning
+
+    with show_progress() as progress:
+        freed = pruning.prune(keep_days, progress)
+    if as_json:
+        output.emit_json(freed=freed)
+    else:
+        output.line(f"Freed {format_size(freed)}.")
 
 
 @cache.command()

@@ -1,4 +1,4 @@
-"""envforge add, remove and sync."""
+"""envforge add, remove, upgrade, sync and kernel."""
 
 from collections.abc import Callable
 from functools import partial
@@ -11,6 +11,7 @@ from provisioner.cli import options, output, schema, views
 from provisioner.cli.amendments import amended_packages, spell_out
 from provisioner.cli.output import typed_path
 from provisioner.cli.progress import open_session
+from provisioner.errors import InputError
 
 if TYPE_CHECKING:
     from provisioner.changes.difference import Step
@@ -19,18 +20,20 @@ if TYPE_CHECKING:
     from provisioner.workflows.change import ChangeOptions, Revision
 
 DryRun = Annotated[bool, Option("--dry-run", help="Show the difference; change nothing.")]
+AsOf = Annotated[
+    str | None, Option("--as-of", metavar="DATE", help="Take these as they were on that day.")
+]
 _KEPT = " (no index is known to have it, so its files move to envforge-kept)"
 
 
 def add(
-    path: options.Environment,
-    requirements: Annotated[
+    words: Annotated[
         list[str],
-        Argument(metavar="REQUIREMENT...", help="Packages, conda:NAME, folders or git URLs."),
+        Argument(
+            metavar="[PATH] REQUIREMENT...", help="Packages, conda:NAME, folders or git URLs."
+        ),
     ],
-    as_of: Annotated[
-        str | None, Option("--as-of", metavar="DATE", help="Move the lock's date to this day.")
-    ] = None,
+    as_of: AsOf = None,
     dry_run: DryRun = False,
     no_verify: options.NoVerify = False,
     check: options.CheckCommand = None,
@@ -39,21 +42,21 @@ def add(
 ) -> None:
     """Add packages to an environment and its lock. TensorFlow and CUDA stay.
 
-    Example: envforge add ./tf-2.6 pandas 'scipy<1.8'
+    Example: envforge add pandas 'scipy<1.8'
     """
     from provisioner.model.amendment import Amendable
     from provisioner.workflows import change
 
-    work = partial(change.add, requirements, as_of)
+    prefix, requirements = _split(words)
+    work = partial(change.add, requirements, as_of, prefix)
     try:
-        _run(work, path, dry_run, no_verify, check, offline, as_json)
+        _run(work, dry_run, no_verify, check, offline, as_json, is_edit=True)
     except Amendable as error:
-        raise _with_command(error, path, requirements, as_of) from None
+        raise _with_command(error, words[: -len(requirements)], requirements, as_of) from None
 
 
 def remove(
-    path: options.Environment,
-    names: Annotated[list[str], Argument(metavar="NAME...", help="Packages that you added.")],
+    words: Annotated[list[str], Argument(metavar="[PATH] NAME...", help="Packages of yours.")],
     dry_run: DryRun = False,
     no_verify: options.NoVerify = False,
     check: options.CheckCommand = None,
@@ -62,38 +65,109 @@ def remove(
 ) -> None:
     """Remove packages, and what only they needed.
 
-    Example: envforge remove ./tf-2.6 pandas
+    Example: envforge remove pandas
     """
     from provisioner.workflows import change
 
-    _run(partial(change.remove, names), path, dry_run, no_verify, check, offline, as_json)
+    prefix, names = _split(words)
+    work = partial(change.remove, names, prefix)
+    _run(work, dry_run, no_verify, check, offline, as_json, is_edit=True)
 
 
-def sync(
-    path: options.Environment,
-    lock: Annotated[
-        Path | None, Option("--lock", metavar="FILE", help="Default: the environment's own.")
+def upgrade(
+    words: Annotated[
+        list[str] | None, Argument(metavar="[PATH] [NAME]...", help="Default: all of yours.")
     ] = None,
+    as_of: AsOf = None,
     dry_run: DryRun = False,
     no_verify: options.NoVerify = False,
     check: options.CheckCommand = None,
     offline: options.Offline = False,
     as_json: options.Json = False,
 ) -> None:
-    """Make an environment equal to a lock, undoing what was changed by hand.
+    """Move packages to the newest that fit. TensorFlow and CUDA stay.
 
-    Example: envforge sync ./tf-2.6
+    Example: envforge upgrade pandas
     """
+    from provisioner.prefix.discovery import is_package_here, leading_environment
     from provisioner.workflows import change
 
-    _run(partial(change.sync, lock), path, dry_run, no_verify, check, offline, as_json)
+    words = words or []
+    prefix, names = leading_environment(words, len(words) if is_package_here(words) else 0)
+    _run(partial(change.upgrade, names, as_of, prefix), dry_run, no_verify, check, offline, as_json)
 
 
-def _with_command(error: "Amendable", path: str, typed: list[str], as_of: str | None) -> Exception:
+def sync(
+    path: options.Here = None,
+    lock: Annotated[
+        Path | None, Option("--lock", metavar="FILE", help="Default: the project's, or its own.")
+    ] = None,
+    locked: options.Locked = False,
+    dry_run: DryRun = False,
+    no_verify: options.NoVerify = False,
+    check: options.CheckCommand = None,
+    offline: options.Offline = False,
+    as_json: options.Json = False,
+) -> None:
+    """Bring an environment up to the project's lists and lock, undoing changes made by hand.
+
+    Example: envforge sync
+    """
+    from provisioner.prefix.discovery import named_or_here
+    from provisioner.workflows import change
+
+    options.refuse_together({"--lock": lock, "--locked": locked})
+    work = partial(change.sync, lock, locked, named_or_here(path))
+    _run(work, dry_run, no_verify, check, offline, as_json)
+
+
+def kernel(
+    path: options.Here = None,
+    no_verify: options.NoVerify = False,
+    offline: options.Offline = False,
+    as_json: options.Json = False,
+) -> None:
+    """Register an environment with Jupyter, adding ipykernel if it lacks that.
+
+    Example: envforge kernel
+    """
+    from provisioner.cli import reports
+    from provisioner.prefix.discovery import named_or_here
+    from provisioner.verification.probe import ProbeOptions
+    from provisioner.workflows.change import ChangeOptions
+    from provisioner.workflows.kernel import register
+
+    prefix, checks = named_or_here(path), None if no_verify else ProbeOptions()
+    with open_session(offline=offline) as session:
+        wanted = ChangeOptions(session, partial(announce, err=as_json), checks)
+        name, change = register(prefix, wanted)
+    report = change.report if change else None
+    if as_json:
+        output.emit_json(schema.report(report), path=str(prefix), kernel=name)
+    else:
+        reports.show_verdict(report, None)
+        output.line(
+            f"In Jupyter, choose the kernel {name}" if name else "No kernel was registered."
+        )
+    reports.exit_on_failure(report)
+
+
+def _split(words: list[str]) -> "tuple[Prefix, list[str]]":
+    from provisioner.prefix.discovery import leading_environment
+
+    prefix, rest = leading_environment(words, needed=1)
+    if len(words) == 1 and Path(words[0]).absolute() == prefix.path:
+        raise InputError("bad-usage", "Which packages?", ["name them after the environment"])
+    return prefix, list(rest)
+
+
+def _with_command(
+    error: "Amendable", path: list[str], typed: list[str], as_of: str | None
+) -> Exception:
     def command_for(amendment: "Amendment") -> list[str]:
         day = amendment.as_of or as_of
         dated = ["--as-of", str(day)] if day else []
-        return ["envforge", "add", path, *amended_packages(typed, amendment), *dated]
+        return ["envforge", "add", *path, *amended_packages(typed, amendment), *dated]
 
     def is_ours(each: "Amendment") -> bool:
         """`add` changes its own arguments, and not the stack or the packages that are there."""
@@ -110,28 +184,31 @@ def _with_command(error: "Amendable", path: str, typed: list[str], as_of: str | 
 
 
 def _run(
-    work: Callable[["Prefix", "ChangeOptions"], "Revision"],
-    path: str,
+    work: Callable[["ChangeOptions"], "Revision"],
     dry_run: bool,
     no_verify: bool,
     check: str | None,
     offline: bool,
     as_json: bool,
+    *,
+    is_edit: bool = False,
 ) -> None:
     from provisioner.cli import reports
-    from provisioner.prefix.registration import locate
     from provisioner.verification.probe import ProbeOptions
     from provisioner.workflows.change import ChangeOptions
 
     options.refuse_together({"--no-verify": no_verify, "--check": check})
     checks = None if no_verify else ProbeOptions(command=check)
     with open_session(offline=offline, dry_run=dry_run) as session:
-        change = work(locate(path), ChangeOptions(session, partial(_announce, err=as_json), checks))
+        change = work(ChangeOptions(session, partial(announce, err=as_json), checks))
     if as_json:
         _emit(change)
     else:
         reports.show_verdict(change.report, change.lock)
         output.line(_ending(change, dry_run))
+        views.show_written(change.shared)
+        if is_edit and change.is_applied and change.lock.is_read:
+            output.line("The project's lists are left as they are, and `sync` keeps this change.")
     reports.exit_on_failure(change.report)
 
 
@@ -142,7 +219,7 @@ def _describe(step: "Step") -> str:
     return f"  ~ {step.name} {step.before} {'is put back' if is_restored else f'to {step.after}'}"
 
 
-def _announce(change: "Revision", *, err: bool) -> None:
+def announce(change: "Revision", *, err: bool) -> None:
     known = change.earlier.notes if change.earlier else ()
     views.show_warnings((each for each in change.lock.notes if each not in known), err=True)
     if steps := change.difference.steps:
@@ -174,6 +251,7 @@ def _emit(change: "Revision") -> None:
         schema.solved(change.lock),
         schema.report(change.report, change.lock),
         path=str(change.prefix),
+        lock=change.shared and str(change.shared),
         applied=change.is_applied,
         added=[{"name": e.name, "version": e.after} for e in steps if e.before is None],
         removed=[{"name": e.name, "version": e.before} for e in steps if e.after is None],

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from provisioner.cli import options, output, schema, views
+from provisioner.cli.commands.change import announce
+from provisioner.cli.help import PLACE
 from provisioner.cli.output import typed_path
 from provisioner.cli.progress import open_session
 from provisioner.errors import InputError
@@ -24,6 +26,7 @@ def create(
         Path | None, Argument(metavar="PATH", help="Default: ./tf-2.6 for TensorFlow 2.6.")
     ] = None,
     lock: options.LockPath = None,
+    locked: options.Locked = False,
     no_verify: options.NoVerify = False,
     require_gpu: options.RequireGpu = False,
     check: options.CheckCommand = None,
@@ -31,22 +34,36 @@ def create(
     offline: options.Offline = False,
     name: Annotated[
         str | None,
-        Option("--name", metavar="NAME", help="Put it where `conda activate NAME` looks."),
+        Option(
+            "--name",
+            metavar="NAME",
+            help="Put it where `conda activate NAME` looks.",
+            rich_help_panel=PLACE,
+        ),
     ] = None,
-    kernel: Annotated[bool, Option("--kernel", help="Register it as a Jupyter kernel.")] = False,
+    kernel: Annotated[
+        bool, Option("--kernel", help="Register it as a Jupyter kernel.", rich_help_panel=PLACE)
+    ] = False,
     image: Annotated[
-        str | None, Option(metavar="TAG", help="Build a Docker image instead of a folder.")
+        str | None,
+        Option(
+            metavar="TAG", help="Build a Docker image instead of a folder.", rich_help_panel=PLACE
+        ),
     ] = None,
     base_image: options.BaseImage = None,
     network: Annotated[
-        str | None, Option(metavar="MODE", help="The image build's network, such as host.")
+        str | None,
+        Option(
+            metavar="MODE", help="The image build's network, such as host.", rich_help_panel=PLACE
+        ),
     ] = None,
     copy: options.Copy = None,
     as_json: options.Json = False,
 ) -> None:
     """Build an environment and prove that it works.
 
-    With no --tf, -r or --lock, it reads the project in this folder, or else the tool of --with.
+    With no --tf, -r or --lock, it builds the project in this folder and keeps its envforge.lock.
+    Outside a project, it goes by the tool of --with.
 
     Example: envforge create --tf 2.6 --with pandas
     """
@@ -58,23 +75,23 @@ def create(
     options.refuse_together({"--no-verify": no_verify, "--require-gpu": require_gpu})
     options.refuse_together({"--no-verify": no_verify, "--check": check})
     options.refuse_together({"PATH": path, "--name": name, "--image": image})
+    options.refuse_together({"--lock": lock, "--locked": locked})
     options.refuse_together({"--kernel": kernel, "--image": image})
     for option, value in {"--base-image": base_image, "--network": network, "--copy": copy}.items():
         if image is None and value is not None:
             raise InputError("bad-usage", f"{option} goes with --image.", ["add --image"])
-    destination = workflow.Destination(path=path, name=name, kernel=kernel)
+    place = workflow.Destination(path=path, name=name, kernel=kernel) if image is None else None
     selection = selection if image is None else selection.for_image(base_image)
     probe = None if no_verify else ProbeOptions(require_gpu=require_gpu, command=check)
     with open_session(offline=offline, dry_run=dry_run) as session:
-        recipe = workflow.recipe_for(selection, lock, destination, session)
-        recipe = workflow.settle(recipe, destination if image is None else None, session)
-    given = given_lock(recipe)
+        order = workflow.order_for(selection, lock, place, session, is_locked=locked)
+    recipe, given = order.recipe, given_lock(order.recipe)
     shown = given.notes if given else ()
     views.show_plan(recipe.plan, given, err=as_json or not dry_run)
     made: Creation | ImageCreation
     with open_session(offline=offline, dry_run=dry_run) as session:
         if image is None:
-            made = workflow.create(recipe, destination, session, probe)
+            made = workflow.create(order, session, probe, partial(announce, err=True))
         else:
             from provisioner.workflows.image import ImageOptions, create_image
 
@@ -83,6 +100,7 @@ def create(
     views.show_warnings([each for each in made.lock.notes if each not in shown], err=True)
     if isinstance(made, workflow.Creation):
         fields = {"path": str(made.prefix), "built": made.was_built, "kernel": made.kernel}
+        fields["lock"] = made.shared and str(made.shared)
         show = partial(_show_creation, made, name, dry_run)
     else:
         fields = {"image": image if made.is_tagged else None, "image_id": made.image_id}
@@ -111,10 +129,11 @@ def _show_creation(made: "Creation", name: str | None, dry_run: bool) -> None:
     if dry_run:
         output.line(f"Nothing was built. The environment would be {path}")
         return
+    views.show_written(made.shared)
     if made.report and made.report.has_failed:
         output.line(f"The environment is at {path}")
         return
-    state = "Created" if made.was_built else "Already there:"
+    state = "Created" if made.was_built else "Changed" if made.was_changed else "Already there:"
     output.line(f"\n{state} {path}{'' if made.report else ' (not verified)'}")
     python = typed_path(prefix.interpreter)
     if prefix.platform.is_windows:
@@ -124,6 +143,6 @@ def _show_creation(made: "Creation", name: str | None, dry_run: bool) -> None:
     else:
         output.line(f"  activate it:  source {typed_path(prefix.activation_script)}")
     output.line(f"  with conda:   conda activate {name or path}")
-    output.line(f"  or just run:  {python}")
+    output.line(f"  or just run:  {'envforge run python' if made.lock.follows else python}")
     if made.kernel:
         output.line(f"  in Jupyter:   choose the kernel {made.kernel}")

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from provisioner.cli import options, output
 from provisioner.cli.output import typed_path
@@ -128,21 +128,27 @@ def _show_deletion(done: "Deletion") -> None:
 
 
 def run(
-    path: options.Environment,
-    command: Annotated[
-        list[str], Argument(metavar="COMMAND", help="With its arguments, after --.")
+    context: Context,
+    words: Annotated[
+        list[str],
+        Argument(
+            metavar="[PATH] [--] COMMAND...", help="By default in this project's environment."
+        ),
     ],
 ) -> None:
     """Run a command in an environment, without activating it.
 
-    Example: envforge run ./tf-2.6 -- python train.py --epochs 3
+    Example: envforge run python train.py --epochs 3
     """
-    from provisioner.prefix.registration import locate
+    from provisioner.prefix.discovery import is_behind
     from provisioner.prefix.replacement import require_environment
     from provisioner.system import processes
 
-    prefix = locate(path)
+    prefix, command = options.command_in(words, context)
     require_environment(prefix)
+    if is_behind(prefix):
+        text = "The project's lock has changed; `envforge sync` brings this environment up to it."
+        output.paragraph(text, label="warning: ", colour="yellow", err=True)
     try:
         processes.become(command, prefix.activated(os.environ))
     except (OSError, ValueError) as problem:

@@ -23,6 +23,8 @@ def lock(
 ) -> None:
     """Write every package and its hash to a lock file.
 
+    With no options, it brings the lock of the project in this folder up to date.
+
     Example: envforge lock --tf 2.6 --with pandas
     """
     from provisioner.workflows.lock import write_lock

@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, Context, Exit, Option
 
 from provisioner.cli import options, output, schema, views
 from provisioner.cli.progress import open_session
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 
 def fix(
+    context: Context,
     words: Annotated[
         list[str],
         Argument(
@@ -35,18 +36,15 @@ def fix(
 ) -> None:
     """Find the versions under which a failing command works, by trying them.
 
-    Example: envforge fix ./tf-2.6 -- python train.py
+    Example: envforge fix -- python train.py
     """
     from provisioner.fixing.runs import Outcome
-    from provisioner.prefix.registration import leading_environment
     from provisioner.system import quoting
     from provisioner.workflows import fix as workflow
 
     if math.isnan(patience):  # it passes any range
         raise InputError("bad-usage", "--patience is not a number.", ["give seconds, such as 60"])
-    prefix, command = leading_environment(words)
-    if not command:
-        raise InputError("bad-usage", "Fix what?", ["envforge fix PATH -- python train.py"])
+    prefix, command = options.command_in(words, context)
     numbers = itertools.count(1)
 
     def confirm() -> None:

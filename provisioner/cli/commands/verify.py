@@ -3,7 +3,7 @@
 import math
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from provisioner.cli import options, output, schema
 from provisioner.cli.progress import show_progress
@@ -11,9 +11,7 @@ from provisioner.errors import InputError
 
 
 def verify(
-    path: Annotated[
-        str | None, Argument(metavar="PATH", help="A conda environment or virtualenv.")
-    ] = None,
+    path: options.Here = None,
     image: Annotated[
         str | None, Option(metavar="TAG", help="Check any Docker image with TensorFlow in it.")
     ] = None,
@@ -34,7 +32,7 @@ def verify(
     Example: envforge verify ./tf-2.6 --require-gpu
     """
     from provisioner.cli import reports
-    from provisioner.prefix.registration import locate
+    from provisioner.prefix.discovery import named_or_here
     from provisioner.verification.probe import DEFAULT_TIMEOUT, ProbeOptions, lock_in
     from provisioner.workflows import verify as workflow
 
@@ -43,18 +41,17 @@ def verify(
     probe = ProbeOptions(require_gpu=require_gpu, command=check, timeout=timeout or DEFAULT_TIMEOUT)
     options.refuse_together({"PATH": path, "--image": image})
     options.refuse_together({"--launcher": launcher, "--image": image})
+    prefix = named_or_here(path) if image is None else None
     with show_progress() as progress:
-        if image is not None:
+        if prefix is None:
             from provisioner.workflows.image import verify_image
 
-            report = verify_image(image, probe, progress)
-        elif path is not None and launcher is not None:
-            report = workflow.verify_on_nodes(locate(path), launcher, probe, progress)
-        elif path is not None:
-            report = workflow.verify(locate(path), probe, progress)
+            report = verify_image(str(image), probe, progress)
+        elif launcher is not None:
+            report = workflow.verify_on_nodes(prefix, launcher, probe, progress)
         else:
-            raise InputError("bad-usage", "Verify what?", ["give a PATH, or --image TAG"])
-    lock = lock_in(locate(path)) if path else None
+            report = workflow.verify(prefix, probe, progress)
+    lock = lock_in(prefix) if prefix else None
     if as_json:
         output.emit_json(schema.report(report, lock))
     else:
