@@ -87,7 +87,7 @@ class Workspace:
         options = replace(
             typed,
             version="latest",  # any will do: it turns off the refusal of a folder with no framework
-            python=earlier.python,
+            python=earlier.python and str(lock.plan.python),  # 0.2.0 kept a range there
             cpu=earlier.cpu,
             constraints=(*typed.constraints, *own),
             without=typed.without | earlier.without,
