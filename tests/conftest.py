@@ -98,6 +98,7 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
     monkeypatch.setenv("ENVFORGE_NVIDIA_INDEX_URL", (tmp_path / "no-index").as_uri())
+    monkeypatch.setenv("ENVFORGE_PYTORCH_INDEX_URL", (tmp_path / "no-index").as_uri())
     monkeypatch.setattr(cuda_search, "USUAL_PLACES", ("~/cuda*", "~/cudnn*"))
     monkeypatch.setenv("ENVFORGE_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.chdir(tmp_path)
@@ -146,7 +147,8 @@ def solvable(stack, monkeypatch):
         stack.add_conda(tool, "0.1", {f"share/{tool}": b""}, "python")
     tables = matrix_files.read_tables(matrix_files.MATRICES)
     tables["wheels"]["tensorflow-cpu"][TENSORFLOW][str(stack.lock.plan.platform)] = PYTHON
-    monkeypatch.setattr(matrix_files, "read_tables", lambda _: tables)
+    read, own = matrix_files.read_tables, matrix_files.MATRICES
+    monkeypatch.setattr(matrix_files, "read_tables", lambda e: tables if e == own else read(e))
     load_matrix.cache_clear()
     yield stack
     load_matrix.cache_clear()

@@ -182,7 +182,7 @@ class TinyStack:
     @property
     def lock(self):
         plan = Plan(
-            tensorflow=Version("2.15.1"),
+            version=Version("2.15.1"),
             distribution="tensorflow",
             python=Version(PYTHON),
             cuda=None,

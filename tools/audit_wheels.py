@@ -60,7 +60,7 @@ def main(versions: list[str]) -> int:
         resolution = resolve(matrix, Request(version=version), Target())
         plan, release = resolution.plan, resolution.candidate.release
         history = Catalog(repositories, plan.platform)[plan.distribution]
-        file = history.file(plan.tensorflow, plan.python)
+        file = history.file(plan.version, plan.python)
         assert file and file.sha256
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, file.name)
@@ -70,7 +70,7 @@ def main(versions: list[str]) -> int:
         print(f"  loads {' '.join(wheel.libraries)}")
         for module, number in wheel.modules.items():
             print(f"  {number} modules: {module}", flush=True)
-        for disagreement in disagreements(release, plan.tensorflow, wheel):
+        for disagreement in disagreements(release, plan.version, wheel):
             print(f"  DISAGREES: {disagreement}")
             count += 1
     return int(count > 0)

@@ -69,7 +69,7 @@ def check(lock: Lock, folder: Path) -> dict[str, Any]:
         report = verify(Prefix(prefix), ProbeOptions(), SILENT)
     count, mapped = stand_in_driver.list_gpus(prefix, driver)
     return {
-        "tensorflow": str(lock.plan.tensorflow),
+        "tensorflow": str(lock.plan.version),
         "python": str(lock.plan.python),
         "cuda": str(lock.plan.cuda),
         "cudnn": str(lock.plan.cudnn),

@@ -23,7 +23,11 @@ def _refuse_stack(matrix: Matrix, name: str, lock: Lock, prefix: Path) -> None:
     fixed.update(each.name for each in lock.packages if each.layer is Layer.CUDA)
     if name in fixed:
         message = f"{name} is part of the stack ({lock.plan.summary}), which only a rebuild moves."
-        option = f"--python {lock.plan.python}" if name == "python" else f"--tf {lock.plan.minor}"
+        option = (
+            f"--python {lock.plan.python}"
+            if name == "python"
+            else f"{matrix.framework.option} {lock.plan.minor}"
+        )
         command = f"envforge rebuild {quoting.quote(prefix)} {option}"
         raise InputError(
             "bad-requirement", message, [f"put the version that you want in: {command}"]

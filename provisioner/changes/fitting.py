@@ -1,6 +1,7 @@
 """Fits a lock to another machine: the same versions, on the CUDA and the build that it needs."""
 
 import contextlib
+import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
@@ -17,10 +18,9 @@ from provisioner.errors import NothingFitsError
 from provisioner.install.build import lost_libraries
 from provisioner.lockfile.glibc import required_glibc
 from provisioner.lockfile.lock import Layer, Lock
-from provisioner.matrix.releases import Matrix
+from provisioner.matrix.releases import OFFICIAL, Matrix
 from provisioner.model.plan import Change, Note, NoteKind
 from provisioner.model.request import COMPILERS, Request, Target, driver_is_at_least
-from provisioner.model.route import OFFICIAL
 from provisioner.progress import Progress
 from provisioner.resolver.resolution import Resolution, resolve
 from provisioner.solver import locks
@@ -68,6 +68,7 @@ class Machine:
             request,
             cpu=own.cpu,
             allow_unsupported=own.allow_unsupported,
+            is_build_typed=own.is_build_typed,
             memory_growth=own.memory_growth and request.memory_growth,
             route=replace(request.route, build=route.build, cuda=route.cuda),
         )
@@ -77,12 +78,18 @@ def _versions(lock: Lock) -> dict[str, str]:
     plan = lock.plan
     own = {e.name: e.version for e in lock.pypi if not lock.is_for_the_machine(e)}
     bridge = f"--{plan.route.bridge}" if plan.route.bridge else "none"
-    return {"tensorflow": str(plan.tensorflow), "python": str(plan.python), "route": bridge, **own}
+    return {
+        plan.framework.module: str(plan.version),
+        "python": str(plan.python),
+        "route": bridge,
+        **own,
+    }
 
 
 def has_same_release(one: Lock, other: Lock) -> bool:
     def release(lock: Lock) -> tuple[object, ...]:
-        return lock.plan.tensorflow, lock.plan.python, lock.plan.platform, lock.plan.route.bridge
+        plan = lock.plan
+        return plan.framework, plan.version, plan.python, plan.platform, plan.route.bridge
 
     return release(one) == release(other)
 
@@ -149,7 +156,9 @@ class Fitter:
             pypi=(*filter(like.is_for_the_machine, like.pypi), *bare.pypi),
             runtime=replace(like.runtime, originals=source.runtime.originals),
         )
-        if own.builds_same_as(like):
+        alike = {*source.plan.framework.built_alike}
+        names = ({each.name for each in lock.pypi} & alike for lock in (source, like))
+        if own.builds_same_as(like) and operator.eq(*names):
             return own
         resolution = on_stack_of(self.matrix, own, machine.asking(self._settled(source)))
         precedent = Precedent(lock=own, is_held=True)

@@ -44,16 +44,17 @@ def _name_in(line: str) -> str:
     return found[1] or line if found else line
 
 
-def _is_listed(each: Constraint) -> bool:
+def _is_listed(each: Constraint, matrix: Matrix) -> bool:
     is_written = each.topic is Topic.STATEMENT and each.strength <= Strength.WRITTEN
-    is_clue = each.purpose is Purpose.DEPENDENCY and not is_about_a_package(load_matrix(), each)
+    is_clue = each.purpose is Purpose.DEPENDENCY and not is_about_a_package(matrix, each)
     is_read = each.strength > Strength.LEARNT and not is_clue
     return is_read and (each.topic is Topic.LIST or is_written)
 
 
 def lines_of(request: Request) -> tuple[str, ...]:
     """What its lists say, without their comments, order or spelling."""
-    lines = {line_of(each) for each in request.constraints if _is_listed(each)}
+    matrix = load_matrix(request.framework)
+    lines = {line_of(each) for each in request.constraints if _is_listed(each, matrix)}
     lines.update(_line_of_source(each) for each in request.sources if each.where)
     return tuple(sorted(lines))
 
@@ -65,7 +66,9 @@ def _new_lines(lock: Lock, reading: Request) -> set[str]:
     asked = {each.requirement for each in lock.request.constraints}
     known = {*map(_line_of_source, lock.request.sources)}
     for each in reading.constraints:
-        if each.requirement in asked or not is_about_a_package(load_matrix(), each):
+        if each.requirement in asked or not is_about_a_package(
+            load_matrix(lock.plan.framework), each
+        ):
             known.add(line_of(each))
     return {*lines_of(reading)} - known
 
@@ -94,7 +97,7 @@ def differences(lock: Lock, reading: Request) -> list[str]:
 
 def is_from(lock: Lock, read: Callable[[], Request]) -> bool:
     """Whether most of the packages that it had listed are listed there. Its code may be gone."""
-    code, stack = lock.request.code, {"python", *load_matrix().distributions}
+    code, stack = lock.request.code, {"python", *load_matrix(lock.plan.framework).distributions}
     if not lock.listed or (code and code.folder != "."):
         return False
     lines = lines_of(read())
@@ -180,7 +183,7 @@ def solve_near(
 
 def versions_for(resolution: Resolution, old: Lock) -> Precedent:
     """The framework's own dependencies are worth keeping only beside the same release."""
-    is_same = resolution.plan.tensorflow == old.plan.tensorflow
+    is_same = resolution.plan.version == old.plan.version
     kept = (e for e in old.pypi if e.layer is Layer.USER or is_same)
     versions = {each.name: each.version for each in kept if not old.is_for_the_machine(each)}
     return Precedent(lock=old, versions=versions)
@@ -224,7 +227,7 @@ def _moves(matrix: Matrix, old: Lock, lines: list[Constraint]) -> Iterator[str]:
     for each in lines:
         if each.name == "python" and not each.admits_series(old.plan.python):
             yield "python"
-        elif each.name in matrix.distributions and not each.admits(old.plan.tensorflow):
+        elif each.name in matrix.distributions and not each.admits(old.plan.version):
             yield "version"
 
 

@@ -112,11 +112,11 @@ def restack(
     matrix: Matrix, old: Lock, edit: Amendment, target: Target, store: Store, progress: Progress
 ) -> Lock:
     """The same request on another release, Python or route. Its options stay as they were typed."""
-    own, moved = old.request, ("tensorflow", "python")
+    own, moved = old.request, (matrix.framework.module, "python")
     kept = [e for e in own.constraints if e.strength is not Strength.LEARNT or e.name not in moved]
     request = replace(own, constraints=tuple(kept), cpu=not old.plan.cuda)
     is_same = edit.version in (None, old.plan.minor)
-    exact = replace(edit, version=f"=={old.plan.tensorflow}" if is_same else edit.version)
+    exact = replace(edit, version=f"=={old.plan.version}" if is_same else edit.version)
     request = exact.applied_to(request)
     python = str(old.plan.python)
     if not request.python and Ranking(matrix, replace(request, python=python), target).first:
@@ -133,12 +133,13 @@ def restack(
 
 def _require_the_stack(old: Lock, new: Lock, prefix: Path, packages: Sequence[str]) -> None:
     def stack(lock: Lock) -> set[Package]:
-        return {e for e in lock.packages if lock.is_for_the_machine(e) or e.name == "python"}
+        own = (lock.plan.distribution, "python")
+        return {each for each in lock.packages if each.layer is Layer.CUDA or each.name in own}
 
     if moved := sorted({each.name for each in stack(old) ^ stack(new)}):
         words = ["envforge", "rebuild", str(prefix)]
         words += (word for each in packages for word in ("--with", each))
-        message = f"That would move {', '.join(moved)}, which TensorFlow was proved with."
+        message = f"That would move {', '.join(moved)}, which {old.plan.framework} was proved with."
         hint = f"this moves them, and keeps a backup: {quoting.join(words)}"
         raise NothingFitsError("requirements-conflict", message, [hint])
 

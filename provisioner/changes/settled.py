@@ -49,14 +49,15 @@ def with_needs(matrix: Matrix, request: Request, projects: Sequence[Project]) ->
 
 
 def on_release_of(old: Lock, request: Request) -> Request:
-    return replace(request, version=f"=={old.plan.tensorflow}", python=str(old.plan.python))
+    return replace(request, version=f"=={old.plan.version}", python=str(old.plan.python))
 
 
 def on_stack_of(matrix: Matrix, old: Lock, request: Request) -> Resolution:
     """The lock's own CUDA takes the place of the matrix's, which may have changed since."""
-    request = replace(on_release_of(old, request), cpu=not old.plan.cuda, allow_unsupported=True)
-    target = Target(platform=old.plan.platform, gpus=old.gpus)
-    first = resolve(matrix, replace(request, route=old.plan.route), target, must_build=False)
+    plan, request = old.plan, on_release_of(old, request)
+    request = replace(request, cpu=not plan.cuda, route=plan.route, is_build_typed=True)
+    target = Target(platform=plan.platform, gpus=old.gpus)
+    first = resolve(matrix, replace(request, allow_unsupported=True), target, must_build=False)
     candidate = first.candidate
     stack = candidate.stack and replace(
         candidate.stack,
@@ -66,7 +67,9 @@ def on_stack_of(matrix: Matrix, old: Lock, request: Request) -> Resolution:
     candidate = replace(
         candidate, stack=stack, release=replace(candidate.release, cuda_packages=())
     )
-    return conclude(first.ranking, candidate, first.asked)
+    return conclude(
+        first.ranking, candidate, replace(first.asked, allow_unsupported=request.allow_unsupported)
+    )
 
 
 def with_packages_of(solved: Lock, old: Lock) -> Lock:
@@ -79,6 +82,9 @@ def with_packages_of(solved: Lock, old: Lock) -> Lock:
         and (each.name not in versions or each.specifier.contains(versions[each.name], True))
     )
     runtime = replace(old.runtime, constraints=limits, has_compilers=solved.runtime.has_compilers)
+    repairs = [each for each in runtime.repairs if each.distribution == old.plan.distribution]
+    repairs += (e for e in solved.runtime.repairs if e.distribution != solved.plan.distribution)
+    runtime = replace(runtime, repairs=tuple(repairs))
     # One that was set free for the solve is still the framework's.
     theirs = {each.name for each in old.pypi if each.layer is Layer.FRAMEWORK}
     pypi = (replace(e, layer=Layer.FRAMEWORK) if e.name in theirs else e for e in solved.pypi)
@@ -89,7 +95,9 @@ def plan_with_packages_of(source: Plan, plan: Plan) -> Plan:
     """What `plan` says of its stack, and `source` of the user's packages."""
 
     def is_on_packages(note: Note) -> bool:
-        return any(each.name not in ("tensorflow", "python", "cuda") for each in note.changes)
+        return any(
+            each.name not in (plan.framework.module, "python", "cuda") for each in note.changes
+        )
 
     notes = [each for each in plan.notes if not is_on_packages(each)]
     notes += filter(is_on_packages, source.notes)

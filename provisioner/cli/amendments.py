@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from typer import Context
 
 from provisioner.errors import redact
+from provisioner.matrix.framework import FRAMEWORKS
 
 if TYPE_CHECKING:
     from provisioner.model.amendment import Amendable, Amendment
@@ -44,25 +45,31 @@ def amended_packages(typed: Sequence[str], amendment: "Amendment") -> list[str]:
 
 
 def _changes(context: Context, amendment: "Amendment") -> dict[str, Any]:
-    from provisioner.model.route import OFFICIAL
+    from provisioner.matrix.releases import OFFICIAL
     from provisioner.sources.notation import is_location
     from provisioner.workflows.selection import has_project_here
 
     given: Mapping[str, Any] = context.params
     typed, files = given["requirements"] or (), given["files"]
-    is_bare = not (given["tensorflow"] or files or any(map(is_location, typed)))
+    versions = {name: given[name] for name in FRAMEWORKS if given[name]}
+    own = next(iter(versions), amendment.framework.name)
+    is_bare = not (versions or files or any(map(is_location, typed)))
     is_bare = is_bare and not given.get("lock")
     reads_here = is_bare and context.command.name == "create" and (not typed or has_project_here())
     asks_for_more = files or is_bare or given["compilers"] or any(map(is_location, typed))
     changes: dict[str, Any] = {
         "requirements": amended_packages(typed, amendment),
         "without": [*(given["without"] or ()), *sorted(amendment.without if asks_for_more else ())],
-        "tensorflow": amendment.version or given["tensorflow"],
+        own: amendment.version or given[own],
         "python": amendment.python or given["python"],
         "as_of": amendment.as_of or given["as_of"],
         "allow_unsupported": amendment.anyway or given["allow_unsupported"],
-        # --tf alone would keep `create` from reading the project.
+        # A version alone would keep `create` from reading the project.
         "files": ["."] if reads_here and amendment.version else files,
+    }
+    # A second framework is a package to the solver.
+    changes |= {
+        name: None for name in list(versions)[1:] if FRAMEWORKS[name].module in amendment.names
     }
     if route := amendment.route:
         build = None if route.build == OFFICIAL else route.build

@@ -67,7 +67,7 @@ def _envforge(
     context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
 ) -> None:
-    """Build TensorFlow environments with a matching Python, CUDA and cuDNN.
+    """Build TensorFlow or PyTorch environments with a matching Python, CUDA and cuDNN.
 
     Example: envforge create --tf 2.6
     """

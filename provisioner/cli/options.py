@@ -11,15 +11,19 @@ from typer import Argument, Context, Option
 from provisioner.cli.amendments import amended_command, spell_out
 from provisioner.cli.help import CHECKS, MACHINE, PACKAGES, PLACE, ROUTES, STACK
 from provisioner.errors import InputError
+from provisioner.matrix.framework import FRAMEWORKS, Framework
 
 if TYPE_CHECKING:
     from provisioner.prefix.layout import Prefix
 
 
-def _releases() -> list[str]:
-    from provisioner.matrix.files import load_matrix
+def _releases(framework: Framework) -> Callable[[], list[str]]:
+    def complete() -> list[str]:
+        from provisioner.matrix.files import load_matrix
 
-    return [*(str(release.version) for release in load_matrix().releases), "latest"]
+        return [*(str(release.version) for release in load_matrix(framework).releases), "latest"]
+
+    return complete
 
 
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
@@ -90,13 +94,16 @@ def _switch(group: str, flag: str, text: str) -> Any:
 
 
 _SELECTION = {  # by the field of `Selection` that each fills
-    "tensorflow": _option(
-        STACK,
-        "--tf",
-        "VERSION",
-        "TensorFlow: 2.6, 2.6.5, '>=2.4,<2.11' or latest.",
-        autocompletion=_releases,
-    ),
+    **{
+        name: _option(
+            STACK,
+            each.option,
+            "VERSION",
+            f"{each}: 2.6, 2.6.0, '>=2.4,<2.11' or latest.",
+            autocompletion=_releases(each),
+        )
+        for name, each in FRAMEWORKS.items()
+    },
     "python": _option(STACK, "--python", "X.Y", "Default: the newest that fits."),
     "gpus": _option(
         MACHINE, "--gpu", "GPU", "Not this machine's, but 'RTX 3090', 8.6 or sm_86.", list[str]
@@ -119,7 +126,7 @@ _SELECTION = {  # by the field of `Selection` that each fills
         MACHINE, "--no-memory-growth", "Let TensorFlow take all GPU memory at once."
     ),
     "compilers": _switch(PACKAGES, "--compilers", "Add C and C++ compilers."),
-    "build": _option(ROUTES, "--build", "NAME", "Whose build: official, or nvidia for 1.15."),
+    "build": _option(ROUTES, "--build", "NAME", "official, nvidia for 1.15, or such as cu118."),
     "tf1": _switch(ROUTES, "--tf1", "On 2.x, have `import tensorflow` give the 1.x interface."),
     "keras2": _switch(ROUTES, "--keras2", "From 2.16, have `keras` and `tf.keras` be Keras 2."),
     "cuda_from": _option(
@@ -140,8 +147,9 @@ def with_selection(
 
         typed = {name: value for name in fields if (value := values.pop(name)) is not None}
         typed |= {name: tuple(value) for name, value in typed.items() if isinstance(value, list)}
+        versions = {each: typed.pop(name) for name, each in FRAMEWORKS.items() if name in typed}
         try:
-            command(Selection(**typed), **values)
+            command(Selection(versions=versions, **typed), **values)
         except Amendable as error:
             spell_out(error, functools.partial(amended_command, context))
             raise

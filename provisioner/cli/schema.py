@@ -1,7 +1,9 @@
 """Plans and reports as JSON. Each field is named here, so that the model can grow freely."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
+
+from provisioner.matrix.framework import FRAMEWORKS, Framework
 
 if TYPE_CHECKING:
     from provisioner.lockfile.lock import Lock
@@ -11,6 +13,13 @@ if TYPE_CHECKING:
 
 def _text(value: object) -> str | None:
     return None if value is None else str(value)
+
+
+def versions(found: "Mapping[Framework, object]") -> dict[str, str | None]:
+    """The first is the plan's own. Each framework has a field, which is null where it is absent."""
+    own, version = next(iter(found.items()), (None, None))
+    each_one = {each.module: _text(found.get(each)) for each in FRAMEWORKS.values()}
+    return {"framework": own.name if own else None, "version": _text(version), **each_one}
 
 
 def moves(changes: Sequence["Change"]) -> list[dict[str, object]]:
@@ -30,8 +39,7 @@ def plan(plan: "Plan", lock: "Lock | None" = None, as_of: object = None) -> dict
     notes = (*plan.notes, *(lock.notes if lock else ()))
     changes = lock.changes() if lock else [each for note in notes for each in note.changes]
     fields = {
-        "framework": "tensorflow",
-        "tensorflow": str(plan.tensorflow),
+        **versions(lock.frameworks if lock else {plan.framework: plan.version}),
         "distribution": plan.distribution,
         "python": str(plan.python),
         "cuda": _text(plan.cuda),

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from provisioner.lockfile.lock import Lock
     from provisioner.model.plan import Note, Plan
 
-_STACK = ("tensorflow", "python", "cuda", "as_of")
+_STACK = ("python", "cuda", "as_of")
 _FITS = {"native": "native kernels", "jit": "compiled at first use", "unknown": "fit unknown"}
 
 
@@ -27,7 +27,11 @@ def show_plan(
         output.line(f"  Driver: {plan.minimum_driver} or newer", err=err)
     notes = (*plan.notes, *(lock.notes if lock else ()))
     if not with_packages:  # the caller says what becomes of each
-        notes = tuple(e for e in notes if not e.changes or e.changes[0].name in _STACK)
+        notes = tuple(
+            e
+            for e in notes
+            if not e.changes or e.changes[0].name in (plan.framework.module, *_STACK)
+        )
     elif packages := lock.user_packages if lock else plan.packages:
         output.paragraph(", ".join(packages), label="  Your packages: ", indent=4, err=err)
     for note in notes:

@@ -11,10 +11,10 @@ from provisioner.doctor.findings import Spelt
 from provisioner.doctor.setting import Cure, Setting
 from provisioner.frameworks.tensorflow import bridges, served
 from provisioner.frameworks.tensorflow.eras import FINDS_CUDA_WHEELS_FROM, KERAS_3_FROM
-from provisioner.matrix.releases import Matrix, Release
+from provisioner.matrix.releases import OFFICIAL, Matrix, Release
 from provisioner.model.amendment import Amendment
 from provisioner.model.request import Gpu, Request, Target
-from provisioner.model.route import OFFICIAL, USUAL
+from provisioner.model.route import USUAL
 from provisioner.requirements import Rule, as_written, overlap
 from provisioner.resolver import offers
 from provisioner.resolver.offers import Offer

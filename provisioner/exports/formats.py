@@ -60,7 +60,7 @@ class Job:
 
     @property
     def name(self) -> str:
-        return f"tf-{self.lock.plan.minor}"
+        return self.lock.plan.name
 
     @property
     def mirrors(self) -> Mirrors:
@@ -247,10 +247,10 @@ FORMATS = {
     "conda-lock": Format(_conda_lock, "conda-lock.yml", holds_archives=False),
     "requirements": Format(_requirements, "requirements.txt"),
     "dockerfile": Format(
-        _dockerfile, "tf-{minor}-image", is_folder=True, holds_projects=True, is_for_git=False
+        _dockerfile, "{name}-image", is_folder=True, holds_projects=True, is_for_git=False
     ),
     "devcontainer": Format(_devcontainer, ".devcontainer", is_folder=True),
-    "apptainer": Format(_apptainer, "tf-{minor}-apptainer", is_folder=True, is_for_git=False),
+    "apptainer": Format(_apptainer, "{name}-apptainer", is_folder=True, is_for_git=False),
     "kubernetes": Format(_kubernetes, "verify-job.yaml", takes=("--image",)),
     "slurm": Format(_slurm, "verify.sbatch", takes=("--image", "--prefix")),
 }

@@ -63,7 +63,7 @@ def _lessons(old: Lock, new: Lock, change: Amendment) -> Iterator[Constraint]:
     yield from (learnt(requirement=each) for each in change.requirements)
     yield from (learnt(requirement=each, is_conda=True) for each in change.conda)
     for each in effects(old, new, change):
-        if each.name in ("tensorflow", "python"):
+        if each.name in (new.plan.framework.module, "python"):
             yield learnt(requirement=named(each.name, f"=={each.after}"))
 
 
@@ -72,12 +72,12 @@ def effects(old: Lock, new: Lock, change: Amendment) -> Iterator[Change]:
 
     def versions(lock: Lock) -> dict[str, str]:
         plan = lock.plan
-        own = {"tensorflow": str(plan.tensorflow), "python": str(plan.python)}
+        own = {plan.framework.module: str(plan.version), "python": str(plan.python)}
         bridge = f"--{plan.route.bridge}" if plan.route.bridge else "none"
         return {**{each.name: each.version for each in lock.packages}, **own, "route": bridge}
 
     before, after = versions(old), versions(new)
-    stack = ("tensorflow", "python", "route") if change.moves_the_stack else ()
+    stack = (new.plan.framework.module, "python", "route") if change.moves_the_stack else ()
     for name in (*stack, *sorted(change.names)):
         if before.get(name) != after.get(name):
             yield Change(name, change.reason, before.get(name, "none"), after.get(name, "none"))

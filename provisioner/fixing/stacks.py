@@ -43,7 +43,7 @@ def is_allowed(amendment: Amendment, matrix: Matrix, lock: Lock) -> bool:
 
 
 def stacks(run: Run, matrix: Matrix, lock: Lock) -> Iterator[Amendment]:
-    release = matrix.release_of(lock.plan.tensorflow)
+    release = matrix.release_of(lock.plan.version)
     assert release
     yield from _pythons(run, matrix, release, lock)
     texts = [f"{each.message[:2000]} {each.source}" for each in run.chain]
@@ -51,14 +51,14 @@ def stacks(run: Run, matrix: Matrix, lock: Lock) -> Iterator[Amendment]:
     if not any(map(_FRAMEWORK.search, texts)):
         return
     route, day = lock.plan.route, day_of_code(run, lock)
-    earlier = [each for each in matrix.releases if eras.era_of(each) != eras.era_of(release)]
+    earlier = [each for each in matrix.releases if each.era != release.era]
     earlier = [each for each in earlier if each.version < release.version]
     bridge = bridges.bridge_for(earlier[-1]) if earlier else None
     # TensorFlow 1's code says so plainly enough for the doctor.
     if bridge and bridge.keras2 and not route.bridge:
         yield Amendment(route=replace(route, keras2=True), reason="the run fails on Keras 3")
     of_its_day = [each for each in matrix.releases if day and each.first_date <= day][-1:]
-    alike = [each for each in matrix.releases if eras.era_of(each) == eras.era_of(release)]
+    alike = [each for each in matrix.releases if each.era == release.era]
     before_a_break = [e for e in alike if e.version < eras.NEW_OPTIMIZERS_FROM <= release.version]
     for other in (*of_its_day, *(before_a_break[-1:] or earlier[-1:]), alike[-1]):
         if other is not release:

@@ -123,12 +123,12 @@ def build(
     awkward = sorted(_BREAKS_CONFIG_SCRIPTS.intersection(str(prefix)))
     if awkward and not prefix.platform.is_windows:  # which has no such scripts
         progress.say(
-            f"The path holds {awkward[0]!r}. Python and TensorFlow will work, "
+            f"The path holds {awkward[0]!r}. Python and its packages will work, "
             "but helpers for compiling, such as python3-config, may not."
         )
     if is_unreadable_shebang(prefix, lock.plan.python):
         progress.say(
-            "The path is not ASCII. Python and TensorFlow will work, but on Python 2 "
+            "The path is not ASCII. Python and its packages will work, but on Python 2 "
             "the commands that pip installs there will not start: use `envforge add`."
         )
     progress.say(describe_download(installation))

@@ -22,6 +22,8 @@ from provisioner.lockfile.lock import (
     Runtime,
     default_variables,
 )
+from provisioner.matrix.files import load_matrix
+from provisioner.matrix.framework import FRAMEWORKS
 from provisioner.matrix.releases import Matrix, Origin, Stack, minor_of
 from provisioner.model.plan import Note, NoteKind, Plan
 from provisioner.model.request import Request
@@ -86,7 +88,7 @@ def parse(text: str) -> Any:
         raise ValueError("a table or list has the wrong shape") from None
 
 
-def loads(text: str, name: str, matrix: Matrix, host: Platform) -> Lock:
+def loads(text: str, name: str, host: Platform) -> Lock:
     try:
         content = parse(text)
         platforms = content.metadata.platforms
@@ -103,6 +105,8 @@ def loads(text: str, name: str, matrix: Matrix, host: Platform) -> Lock:
             lock = lock_file.loads(str(json.loads(own)), name)
             if {each.sha256 for each in lock.packages} == {each.sha256 for each in packages}:
                 return lock
+        names, every = {each.name for each in packages}, map(load_matrix, FRAMEWORKS.values())
+        matrix = next((e for e in every if names & e.distributions.keys()), load_matrix())
         # Through the lock's own checks, since these values end up in paths and commands.
         return lock_file.validated(_describe(matrix, PLATFORMS[platform], packages))
     except (ValueError, LookupError, RecursionError) as error:
@@ -163,14 +167,14 @@ def _describe(matrix: Matrix, platform: Platform, packages: Sequence[Package]) -
     builds = [package for package in packages if package.name in names]
     python = _minor(packages, "python")
     if not builds or python is None:
-        raise ValueError(f"it lists no TensorFlow or no Python for {platform}")
+        raise ValueError(f"it lists no {matrix.framework} or no Python for {platform}")
     framework = max(builds, key=lambda package: package.name == "tensorflow-gpu")
     cuda = _minor(packages, r"cudatoolkit|cuda-cudart|nvidia-cuda-runtime-cu\d+")
     cudnn = _minor(packages, r"cudnn|nvidia-cudnn-cu\d+")
     release = matrix.release_of(framework.version)
     is_wheel = isinstance(framework, PypiPackage)
     runtime = Runtime()
-    if cuda and cudnn:
+    if cuda and cudnn and not matrix.releases[0].is_bundled:
         # A wheel loads the libraries that it was built for, whatever the file lists.
         stack = release.stacks[0] if release and is_wheel else _nearest_stack(matrix, cuda, cudnn)
         runtime = Runtime(
@@ -181,7 +185,8 @@ def _describe(matrix: Matrix, platform: Platform, packages: Sequence[Package]) -
             variables=default_variables(memory_growth=True),
         )
     plan = Plan(
-        tensorflow=Version(framework.version),
+        framework=matrix.framework,
+        version=Version(framework.version.partition("+")[0]),
         distribution=framework.name,
         python=python,
         cuda=cuda if cudnn else None,
@@ -190,7 +195,7 @@ def _describe(matrix: Matrix, platform: Platform, packages: Sequence[Package]) -
         notes=(Note(NoteKind.REASON, _NOT_CHOSEN),),
     )
     return Lock(
-        request=Request(version=framework.version),
+        request=Request(framework=matrix.framework, version=str(plan.version)),
         plan=plan,
         runtime=runtime,
         conda=tuple(package for package in packages if isinstance(package, CondaPackage)),

@@ -12,15 +12,15 @@ from provisioner.errors import InputError
 from provisioner.lockfile.lock import CondaPackage, Layer, Lock, Project, PypiPackage, Runtime
 from provisioner.lockfile.table import Many, Maybe, Pairs, Scalar, Shape, Table, Text, one_of
 from provisioner.matrix.fit import FitKind
+from provisioner.matrix.framework import FRAMEWORKS, Framework
 from provisioner.matrix.releases import Repair
 from provisioner.model.evidence import ProjectCode
-from provisioner.model.plan import GpuFit, Plan
+from provisioner.model.plan import GpuFit
 from provisioner.model.route import LocalCuda, LocalLibrary, Route
 from provisioner.model.source import Source
 from provisioner.requirements import Rule, parse_requirement
 from provisioner.system.platforms import PLATFORMS
 
-FRAMEWORK = "tensorflow"
 TEXT, FLAG, COUNT, DAY = Scalar(str), Scalar(bool), Scalar(int), Scalar(datetime.date)
 
 # These values end up in paths, commands and rendered files, so each has a narrow shape.
@@ -44,10 +44,13 @@ def read_requirement(text: str) -> Requirement:
         raise ValueError(error.message.rstrip(".")) from None
 
 
-def make_plan(framework: str, **fields: Any) -> Plan:
-    if framework != FRAMEWORK:
-        raise ValueError(f"it is for {framework}, which this envforge cannot build")
-    return Plan(**fields)
+def _framework(name: str) -> Framework:
+    if name not in FRAMEWORKS:
+        raise ValueError(f"it is for {name}, which this envforge cannot build")
+    return FRAMEWORKS[name]
+
+
+FRAMEWORK = Text(WORD.pattern, _framework, attrgetter("name"))
 
 
 def _project(**fields: Any) -> Project:
@@ -69,7 +72,7 @@ def on_route(lock: Lock, repairs: tuple[Repair, ...], **fields: Any) -> Lock:
 
 _FIT = one_of([FitKind.NATIVE, FitKind.JIT, FitKind.UNKNOWN])
 IN_PLAN: dict[str, Shape] = {
-    "framework": WORD,
+    "framework": FRAMEWORK,
     "distribution": WORD,
     "python": Text(r"[0-9]\.[0-9]+", Version),
     "cuda": Maybe(VERSION),
@@ -162,7 +165,7 @@ _REPAIR = Table(
     reason=TEXT,
     distribution=WORD,
     file=Text(f"({WORD.pattern}/)*{WORD.pattern}"),
-    target=Text("sm_[0-9]+[a-z]"),
+    target=Text("sm_[0-9]+[a-z]|GNU_STACK"),
     modules=COUNT,
 )
 IN_ROUTE: dict[str, Shape] = {

@@ -14,7 +14,7 @@ from provisioner.lockfile.table import Many, Maybe, Table, Text, one_of
 from provisioner.model.constraint import Constraint, Purpose, Strength
 from provisioner.model.evidence import ProjectCode, Topic
 from provisioner.model.period import Period
-from provisioner.model.plan import Change, Note, NoteKind
+from provisioner.model.plan import Change, Note, NoteKind, Plan
 from provisioner.model.request import Request
 from provisioner.requirements import renamed
 
@@ -67,10 +67,10 @@ _CONSTRAINT = Table(
     alias=Maybe(WORD),
 )
 _REQUEST = Table(
-    lambda framework, without, **rest: Request(without=frozenset(without), **rest),
-    lambda request: dict(vars(request), framework=FRAMEWORK, without=sorted(request.without)),
+    lambda without, **rest: Request(without=frozenset(without), **rest),
+    lambda request: dict(vars(request), without=sorted(request.without)),
     **fields.IN_REQUEST,
-    framework=Text(FRAMEWORK),
+    framework=FRAMEWORK,
     version=Maybe(TEXT),
     without=Many(fields.LINE),
     period=Maybe(Table(Period, day=DAY, basis=TEXT, is_exact=FLAG)),
@@ -78,8 +78,7 @@ _REQUEST = Table(
     constraints=Many(_CONSTRAINT),
 )
 _PLAN = Table(
-    lambda version, **rest: fields.make_plan(tensorflow=version, **rest),
-    lambda plan: dict(vars(plan), framework=FRAMEWORK, version=plan.tensorflow),
+    Plan,
     **fields.IN_PLAN,
     version=fields.RELEASE,
     notes=Many(_NOTE),

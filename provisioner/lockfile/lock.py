@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
+from provisioner.matrix.framework import FRAMEWORKS, Framework
 from provisioner.matrix.releases import Repair
 from provisioner.model.plan import WHY_LEFT_OUT, Change, Note, NoteKind, Plan
 from provisioner.model.request import Gpu, Request
@@ -188,7 +189,16 @@ class Lock:
 
     def is_for_the_machine(self, package: Package) -> bool:
         """CUDA and the framework's build, which another card may need others of."""
-        return package.layer is Layer.CUDA or package.name == self.plan.distribution
+        own = (self.plan.distribution, *self.plan.framework.built_alike)
+        return package.layer is Layer.CUDA or package.name in own
+
+    @property
+    def frameworks(self) -> dict[Framework, Version]:
+        """The plan's own, and then any other among the user's packages."""
+        versions = {each.name: each.version for each in self.pypi}
+        others = {e: text for e in FRAMEWORKS.values() if (text := versions.get(e.module))}
+        own = {self.plan.framework: self.plan.version}
+        return own | {each: Version(text) for each, text in others.items() if each not in own}
 
     @property
     def has_own_keras(self) -> bool:

@@ -94,9 +94,9 @@ def _whole(lock: Lock) -> Lock:
     python = next((each.version for each in lock.conda if each.name == "python"), "")
     if not python.startswith(f"{plan.python}."):
         raise ValueError(f"it lists no Python {plan.python}")
-    pins = [(each.name, each.version) for each in lock.packages]
-    if (plan.distribution, str(plan.tensorflow)) not in pins:
-        raise ValueError(f"it lists no {plan.distribution} {plan.tensorflow}")
+    pins = [(e.name, e.version.removesuffix(f"+{plan.route.build}")) for e in lock.packages]
+    if (plan.distribution, str(plan.version)) not in pins:
+        raise ValueError(f"it lists no {plan.distribution} {plan.version}")
     for_pip = [each.name for each in lock.pypi] + [each.name for each in lock.projects]
     for names in ([each.name for each in lock.conda], for_pip):
         if len(set(names)) < len(names):

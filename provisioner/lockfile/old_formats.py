@@ -5,17 +5,18 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from packaging.requirements import Requirement
+from packaging.version import Version
 
 from provisioner.lockfile import fields
 from provisioner.lockfile.fields import DAY, TEXT
 from provisioner.lockfile.lock import Lock
 from provisioner.lockfile.table import Many, Maybe, Shape, Table, Text, one_of
+from provisioner.matrix.releases import OFFICIAL
 from provisioner.model.constraint import Constraint, Purpose, Strength
 from provisioner.model.evidence import ProjectCode
 from provisioner.model.period import Period
 from provisioner.model.plan import Change, Note, NoteKind, Plan
 from provisioner.model.request import Request
-from provisioner.model.route import OFFICIAL
 from provisioner.requirements import named
 
 _LISTS = ("requirements", "conda_packages", "preferred")
@@ -29,6 +30,10 @@ _SENTENCES = {
 }
 
 
+def _plan(tensorflow: Version, **rest: Any) -> Plan:
+    return Plan(version=tensorflow, **rest)
+
+
 def _lock_1(plan: dict[str, Any], **rest: Any) -> Lock:
     reasons, warnings = plan.pop("reasons"), list(plan.pop("warnings"))
     solver_notes: list[Note] = []
@@ -37,7 +42,7 @@ def _lock_1(plan: dict[str, Any], **rest: Any) -> Lock:
         warnings.pop()
     notes = [Note(NoteKind.REASON, text) for text in reasons]
     notes += [Note(NoteKind.WARNING, text) for text in warnings]
-    return _lock(fields.make_plan(notes=tuple(notes), **plan), notes=tuple(solver_notes), **rest)
+    return _lock(_plan(notes=tuple(notes), **plan), notes=tuple(solver_notes), **rest)
 
 
 def _lock(
@@ -56,7 +61,7 @@ def _request(plan: Plan, framework: str, **rest: Any) -> Request:
     constraints = [each for key in _LISTS for each in _constraints(plan, key, rest.pop(key))]
     # Solving may have moved whichever of these was left open.
     for name, asked, built in (
-        ("tensorflow", rest["version"], plan.tensorflow),
+        ("tensorflow", rest["version"], plan.version),
         ("python", rest["python"], plan.python),
     ):
         if constraints and asked != str(built):
@@ -106,7 +111,7 @@ LOCK_1 = Table(
 LOCK_2 = Table(
     _lock,
     **fields.IN_LOCK,
-    plan=Table(fields.make_plan, **_IN_PLAN, notes=_NOTES),
+    plan=Table(_plan, **_IN_PLAN, notes=_NOTES),
     request=Table(dict, **_IN_REQUEST, period=Maybe(DAY), sources=Many(fields.SOURCE)),
     route=Maybe(Table(dict, **fields.IN_ROUTE, build=Maybe(fields.WORD, OFFICIAL))),
     code=Maybe(fields.CODE),

@@ -14,6 +14,8 @@ from packaging.version import Version
 
 from provisioner.errors import EnvforgeError
 from provisioner.matrix import releases as model
+from provisioner.matrix.framework import DEFAULT, FRAMEWORKS, Framework
+from provisioner.matrix.variants import Variant, with_variants
 from provisioner.requirements import Rule, pin_of
 from provisioner.system.locations import MATRICES
 from provisioner.system.platforms import PLATFORMS, Platform
@@ -25,38 +27,66 @@ _Stacks = Mapping[str, model.Stack]
 _Releases = Mapping[str, model.Release]
 _Patches = dict[str, dict[str, list[model.Patch]]]  # by minor version, then by distribution
 
+_COMMON = ("cuda", "cudnn", "tools")
+_OF_A_FRAMEWORK = (
+    "releases",
+    "wheels",
+    "stacks",
+    "kernels",
+    "variants",
+    "pairs",
+    "packages",
+    "routes",
+)
+_VARIANTS = ("measured", "variant")
 _version = cache(Version)
 _rule = cache(Rule)
 
 
 @cache
-def load_matrix() -> model.Matrix:
-    return build_matrix(read_tables(MATRICES))
+def load_matrix(framework: Framework | None = None) -> model.Matrix:
+    if framework is None:
+        return load_matrix(DEFAULT)
+    return build_matrix(read_tables(MATRICES / framework.folder), framework)
+
+
+def find_vendor(name: str) -> model.Vendor | None:
+    found = (load_matrix(each).vendors.get(name) for each in FRAMEWORKS.values())
+    return next(filter(None, found), None)
 
 
 def read_tables(folder: Path) -> Row:
+    """A framework's own files, and those on the hardware that lie there or in the folder above."""
     tables: Row = {}
-    for name in ("releases", "stacks", "cuda", "cudnn", "pairs", "packages", "wheels", "routes"):
+    common = folder if (folder / "gpus.csv").exists() else folder.parent
+    own = (folder / f"{name}.toml" for name in _OF_A_FRAMEWORK)
+    for path in (*(common / f"{name}.toml" for name in _COMMON), *filter(Path.exists, own)):
         try:
-            tables.update(tomli.loads((folder / f"{name}.toml").read_text(encoding="utf-8")))
+            tables.update(tomli.loads(path.read_text(encoding="utf-8")))
         except (OSError, ValueError) as error:
-            raise _invalid(f"{name}.toml", error) from None
-    with (folder / "gpus.csv").open(encoding="utf-8", newline="") as file:
+            raise _invalid(path.name, error) from None
+    with (common / "gpus.csv").open(encoding="utf-8", newline="") as file:
         tables["gpu"] = list(csv.DictReader(file))
     return tables
 
 
-def build_matrix(tables: Row) -> model.Matrix:
+def build_matrix(tables: Row, framework: Framework = DEFAULT) -> model.Matrix:
     toolkits = _unique(_parse(tables, "toolkit", _toolkit), "version")
     ranges = _parse(tables, "cudnn", _cudnn_range)
     stacks = _unique(_parse(tables, "stack", _stack, toolkits, ranges), "name")
     patches = _patches(tables["wheels"])
-    releases = _unique(_parse(tables, "release", _release, toolkits, stacks, patches), "version")
+    variants = [e for kind in _VARIANTS for e in _parse(tables, kind, _variant, toolkits, ranges)]
+    repairs = _parse(tables, "common_repair", _common_repair)
+    found = _parse(
+        tables, "release", _release, framework, toolkits, stacks, patches, variants, repairs
+    )
+    releases = _unique(found, "version")
     repaired = _parse(tables, "repair", _repaired, releases, stacks)
     origins = _parse(tables, "distributions", _distributions)
     additions = _parse(tables, "addition", partial(_take, model.Addition))
     gpus = _parse(tables, "gpu", _gpu)
     return model.Matrix(
+        framework=framework,
         releases=tuple(sorted(releases.values(), key=lambda each: each.version)),
         toolkits=tuple(sorted(toolkits.values(), key=lambda each: each.version)),
         cudnn_ranges=tuple(ranges),
@@ -81,7 +111,7 @@ def _invalid(where: str, problem: object) -> EnvforgeError:
 def _parse(tables: Row, kind: str, parse: Callable[..., T], *known: object) -> list[T]:
     """Parsers pop what they use, so whatever is left over is a typo."""
     parsed = []
-    for number, original in enumerate(tables[kind], 1):
+    for number, original in enumerate(tables.get(kind, ()), 1):
         row = dict(original)
         try:
             if not row.pop("source"):
@@ -201,18 +231,55 @@ def _patches(wheels: Row) -> _Patches:
     return by_minor
 
 
-def _release(row: Row, toolkits: _Toolkits, stacks: _Stacks, patches: _Patches) -> model.Release:
-    release = _take(
-        model.Release,
-        row,
-        built_with=toolkits[row.pop("cuda")],
-        minimum_cudnn=_version(row.pop("cudnn")),
-        stacks=tuple(stacks[name] for name in row.pop("stacks")),
-        patches={
+def _variant(row: Row, toolkits: _Toolkits, ranges: list[model.CudnnRange]) -> Variant:
+    stack = None
+    if "cuda" in row:
+        own = {name: row.pop(name) for name in ("cuda", "cudnn")}
+        own |= {"libraries": dict.fromkeys(row["platforms"], ()), "is_bundled": True}
+        stack = _stack(own, toolkits, ranges)
+        stack = replace(stack, preference=f"Its wheel brings {stack}.")
+    return _take(Variant, row, stack=stack, **({} if stack else {"kernels": None}))
+
+
+def _common_repair(row: Row) -> tuple[SpecifierSet, model.Repair]:
+    """One that is made whatever the card."""
+    return SpecifierSet(row.pop("releases")), _take(model.Repair, row)
+
+
+def _release(
+    row: Row,
+    framework: Framework,
+    toolkits: _Toolkits,
+    stacks: _Stacks,
+    patches: _Patches,
+    variants: list[Variant],
+    repairs: list[tuple[SpecifierSet, model.Repair]],
+) -> model.Release:
+    number = row["version"]
+    known: Row = {
+        "framework": framework,
+        "repairs": tuple(repair for releases, repair in repairs if _version(number) in releases),
+        "patches": {
             distribution: tuple(sorted(found, key=lambda patch: patch.version))
-            for distribution, found in patches.get(row["version"], {}).items()
+            for distribution, found in patches.get(number, {}).items()
         },
-    )
+    }
+    if own := [each for each in variants if number in each.releases]:
+        official = {each.build: each for each in own}[model.OFFICIAL]
+        known |= dict.fromkeys(("gpu_distribution", "cpu_distribution"), framework.module)
+        known |= dict.fromkeys(
+            ("gpu_platforms", "built_with", "minimum_cudnn", "stacks", "kernels")
+        )
+        release = with_variants(official.of(_take(model.Release, row, **known)), own)
+    else:
+        release = _take(
+            model.Release,
+            row,
+            built_with=toolkits[row.pop("cuda")],
+            minimum_cudnn=_version(row.pop("cudnn")),
+            stacks=tuple(stacks[name] for name in row.pop("stacks")),
+            **known,
+        )
     _check_release(release)
     newest_ptx = max(each.ptx_version for each in toolkits.values())
     for kernels in filter(None, (*release.kernels, release.generated_kernels)):
@@ -246,7 +313,7 @@ def _check_release(release: model.Release) -> None:
 
 def _repaired(row: Row, releases: _Releases, stacks: _Stacks) -> list[model.Release]:
     repair = _take(model.Repair, row)
-    wanted, flags = SpecifierSet(row.pop("tensorflow")), row.pop("xla_flags", {})
+    wanted, flags = SpecifierSet(row.pop("releases")), row.pop("xla_flags", {})
     more, warning = [stacks[name] for name in row.pop("stacks")], row.pop("warning")
     opened = _version(f"{repair.target[3:-2]}.{repair.target[-2]}")
     found = []
@@ -273,6 +340,7 @@ def _build(row: Row, releases: _Releases, toolkits: _Toolkits, stacks: _Stacks) 
     patch = _patch(wheel["version"], wheel)
     release = replace(
         releases[str(model.minor_of(patch.version))],
+        build=row["name"],
         gpu_distribution=packages[0],
         cpu_distribution=packages[0],
         platform_distributions={},
@@ -289,7 +357,7 @@ def _build(row: Row, releases: _Releases, toolkits: _Toolkits, stacks: _Stacks) 
         warnings=(row.pop("warning"),),
     )
     _check_release(release)
-    return _take(model.Build, row, packages=packages, release=release)
+    return _take(model.Build, row, owner=row["name"], packages=packages, release=release)
 
 
 def _gpu(row: Row) -> model.GpuModel:

@@ -75,7 +75,8 @@ def _without_code(kernels: Kernels, capability: Version) -> Fit:
         why = f"Many of its kernels are PTX for {target}, which no later GPU can compile."
         return Fit(FitKind.TOO_NEW, why)
     listed = ", ".join(map(str, kernels.sass))
-    return Fit(FitKind.TOO_OLD, f"Its kernels are for {listed}, and none runs on {capability}.")
+    kind = FitKind.TOO_NEW if capability > kernels.sass[-1] else FitKind.TOO_OLD
+    return Fit(kind, f"Its kernels are for {listed}, and none runs on {capability}.")
 
 
 def driver_floor(

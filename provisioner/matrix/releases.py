@@ -4,22 +4,25 @@ import datetime
 import enum
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from provisioner.matrix.framework import DEFAULT, Era, Framework
 from provisioner.requirements import Rule
-from provisioner.system.platforms import Platform
+from provisioner.system.platforms import LINUX_64, Platform
 
 _TAKES_LATER_CUDNN_FROM = Version("1.8")  # earlier ones insist on their own minor version
 
 
+OFFICIAL, CPU = "official", "cpu"  # the build on PyPI, and the variant without CUDA
 Effect = Literal["refuse", "warn", "hint"]
 
 
 class Origin(enum.StrEnum):
-    """Whose build of TensorFlow a distribution is; matrices/packages.toml explains each."""
+    """Whose build of its framework a distribution is; matrices/packages.toml explains each."""
 
     OFFICIAL = "official"
     PLATFORM = "platform"
@@ -81,6 +84,7 @@ class Stack:
     supplies: Mapping[Platform, Supply] = field(default_factory=dict)
     preference: str = ""  # why it goes before a release's other stacks
     is_local: bool = False  # its libraries are those of --cuda-from
+    is_bundled: bool = False  # the framework's wheel holds it, or requires it
 
     def on(self, platform: Platform) -> "Stack":
         supply = self.supplies.get(platform)
@@ -92,7 +96,7 @@ class Stack:
 
     @property
     def is_packaged(self) -> bool:
-        return bool(self.conda or self.pypi)
+        return bool(self.conda or self.pypi or self.is_bundled)
 
     @property
     def is_supplied(self) -> bool:
@@ -103,7 +107,7 @@ class Stack:
         return min(self.toolkit.highest_capability, self.cudnn_highest_capability)
 
     def essential_libraries(self, platform: Platform) -> tuple[str, ...]:
-        """Those that TensorFlow cannot use a GPU without, whoever packaged them."""
+        """Those that a framework cannot use a GPU without, whoever packaged them."""
         optional = ("cupti", "nvrtc", "nvJitLink")
         names = self.libraries.get(platform, ())
         return tuple(name for name in names if not any(word in name for word in optional))
@@ -145,7 +149,7 @@ class Repair:
     reason: str
     distribution: str
     file: str  # below site-packages
-    target: str  # as PTX names it, with the suffix that is to go
+    target: str  # as PTX names it, with the suffix that is to go; or ELF's GNU_STACK
     modules: int
 
 
@@ -153,10 +157,14 @@ class Repair:
 class Release:
     """As releases.toml has it, or as a route changes that. Compare two by their `version`."""
 
+    framework: Framework = DEFAULT
     version: Version
+    build: str = OFFICIAL
+    variants: tuple["Release", ...] = ()  # from its makers' own index
+    is_variant: bool = False
     gpu_distribution: str
     cpu_distribution: str
-    # Where `tensorflow` has no wheel.
+    # Where its usual one has no wheel.
     platform_distributions: Mapping[Platform, str] = field(default_factory=dict)
     gpu_platforms: tuple[Platform, ...]
     built_with: Toolkit
@@ -179,11 +187,28 @@ class Release:
     note: str = ""
     repairs: tuple[Repair, ...] = ()
     warnings: tuple[str, ...] = ()
+    ready: datetime.date | None = None  # if it takes the packages of any day from this one on
     # Under a bridge:
     additions: tuple[Rule, ...] = ()
     overrides: tuple[Rule, ...] = ()  # each takes the place of the release's own requirement
-    ready: datetime.date | None = None
     oldest: tuple[Rule, ...] = ()
+
+    @property
+    def title(self) -> str:
+        return f"{self.framework} {self.version}"
+
+    @property
+    def era(self) -> Era | None:
+        """None before the first break."""
+        return next((e for e in reversed(self.framework.eras) if self.version >= e.first), None)
+
+    @property
+    def is_bundled(self) -> bool:
+        return self.stacks[0].is_bundled
+
+    def repairs_on(self, platform: Platform) -> tuple[Repair, ...]:
+        """Each is to a library for Linux on x86-64."""
+        return self.repairs if platform == LINUX_64 else ()
 
     @property
     def replaced(self) -> tuple[str, ...]:
@@ -208,7 +233,7 @@ class Release:
 
     def distribution(self, platform: Platform, *, cpu: bool) -> str:
         if not platform.has_cuda_builds:
-            return self.platform_distributions.get(platform, "tensorflow")
+            return self.platform_distributions.get(platform, self.framework.module)
         return self.cpu_distribution if cpu else self.gpu_distribution
 
     def on(self, platform: Platform) -> "Release":
@@ -235,12 +260,20 @@ class Release:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Build:
-    """Someone else's build of a release."""
+class Vendor:
+    """An index that a few packages come from, and no other."""
 
     name: str
     index: str
-    packages: tuple[str, ...]  # those that come from that index, TensorFlow first
+    packages: tuple[str, ...]  # the framework first
+    owner: str  # names the variable that gives another index
+    is_variant: bool = False  # then its files lie under its name, and end their versions with it
+
+
+@dataclass(frozen=True, kw_only=True)
+class Build(Vendor):
+    """Someone else's build of a release."""
+
     release: Release
     offer: str
 
@@ -272,7 +305,7 @@ class GpuModel:
 
 @dataclass(frozen=True, kw_only=True)
 class Pair:
-    tensorflow: SpecifierSet
+    releases: SpecifierSet
     capabilities: SpecifierSet
     effect: Effect
     text: str
@@ -281,12 +314,15 @@ class Pair:
 @dataclass(frozen=True, kw_only=True)
 class Addition:
     package: str
-    tensorflow: SpecifierSet
+    releases: SpecifierSet
     requires: tuple[Rule, ...]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Matrix:
+    """One framework's releases, with what is known of CUDA and the cards."""
+
+    framework: Framework
     releases: tuple[Release, ...]  # oldest first
     toolkits: tuple[Toolkit, ...]  # oldest first
     cudnn_ranges: tuple[CudnnRange, ...]
@@ -294,7 +330,7 @@ class Matrix:
     gpus: tuple[GpuModel, ...]
     pairs: tuple[Pair, ...]
     additions: tuple[Addition, ...]
-    distributions: Mapping[str, Origin]  # every name that TensorFlow itself goes by
+    distributions: Mapping[str, Origin]  # every name that the framework itself goes by
     tools: tuple[tuple[SpecifierSet, tuple[str, ...]], ...]
     repaired: Mapping[Version, Release]  # what a release is once its repair is made
     hosts: Mapping[str, Host]
@@ -303,8 +339,22 @@ class Matrix:
 
     def build_of(self, release: Release, name: str) -> Release | None:
         """None where that vendor has not built it."""
-        build = self.builds.get(name)
-        return build.release if build and build.release.version == release.version else None
+        theirs = (*release.variants, *(each.release for each in self.builds.values()))
+        return next((e for e in theirs if (e.build, e.version) == (name, release.version)), None)
+
+    @cached_property
+    def vendors(self) -> dict[str, Vendor]:
+        own = self.framework
+        packages = (own.module, *own.built_alike)
+        return {
+            **self.builds,
+            **{
+                name: Vendor(
+                    name=name, index=own.index, packages=packages, owner=own.name, is_variant=True
+                )
+                for name in sorted({e.build for each in self.releases for e in each.variants})
+            },
+        }
 
     def host_of(self, release: Release) -> Host | None:
         return self.hosts.get(str(release.version))
@@ -356,6 +406,6 @@ class Matrix:
             pair.text
             for pair in self.pairs
             if pair.effect == effect
-            and release.version in pair.tensorflow
+            and release.version in pair.releases
             and capability in pair.capabilities
         ]

@@ -2,11 +2,12 @@
 
 import datetime
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from packaging.requirements import Requirement
 
 from provisioner.errors import EnvforgeError, InputError, NothingFitsError
+from provisioner.matrix.framework import DEFAULT, Framework
 from provisioner.model.constraint import Constraint, Strength
 from provisioner.model.request import CONDA, Request, typed
 from provisioner.model.route import Route
@@ -16,10 +17,11 @@ from provisioner.requirements import as_written
 
 @dataclass(frozen=True, kw_only=True)
 class Amendment:
+    framework: Framework = field(default=DEFAULT, compare=False)  # whose `version` it is
     version: str | None = None
     python: str | None = None
     cpu: bool = False
-    route: Route | None = None  # takes the place of --build, --tf1, --keras2 and --cuda-from
+    route: Route | None = None  # takes the place of --build, a bridge and --cuda-from
     as_of: datetime.date | None = None
     anyway: bool = False  # adds --allow-unsupported
     requirements: tuple[Requirement, ...] = ()  # each takes the place of its namesake

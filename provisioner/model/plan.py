@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from packaging.version import Version
 
 from provisioner.matrix.fit import FitKind
+from provisioner.matrix.framework import DEFAULT, Framework
 from provisioner.matrix.releases import Repair
 from provisioner.model.evidence import Fact
 from provisioner.model.route import USUAL, Route
@@ -69,7 +70,8 @@ class GpuFit:
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
-    tensorflow: Version
+    framework: Framework = DEFAULT
+    version: Version
     distribution: str
     python: Version
     cuda: Version | None
@@ -85,11 +87,16 @@ class Plan:
 
     @property
     def minor(self) -> str:
-        return f"{self.tensorflow.major}.{self.tensorflow.minor}"
+        return f"{self.version.major}.{self.version.minor}"
+
+    @property
+    def name(self) -> str:
+        """For a folder or an image."""
+        return f"{self.framework.short}-{self.minor}"
 
     @property
     def title(self) -> str:
-        return f"TensorFlow {self.tensorflow}"
+        return f"{self.framework} {self.version}"
 
     @property
     def stack_name(self) -> str:
@@ -97,12 +104,13 @@ class Plan:
 
     @property
     def wheel(self) -> tuple[object, ...]:
-        return self.distribution, self.tensorflow, self.python, self.platform
+        return self.distribution, self.version, self.python, self.platform
 
     @property
     def identity(self) -> tuple[object, ...]:
         """What decides the files, apart from those of the user's packages."""
-        return (*self.wheel, self.stack_name, self.route, *(each.name for each in self.repairs))
+        repairs = (each.name for each in self.repairs if each.distribution == self.distribution)
+        return (*self.wheel, self.stack_name, self.route, *repairs)
 
     @property
     def summary(self) -> str:

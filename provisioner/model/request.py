@@ -10,6 +10,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
 
 from provisioner.errors import InputError, shorten
+from provisioner.matrix.framework import DEFAULT, Framework
 from provisioner.model.constraint import Constraint, Reading, Strength
 from provisioner.model.route import USUAL, LocalCuda, Route
 from provisioner.system.platforms import LINUX_64, Platform
@@ -37,6 +38,7 @@ class Target:
     gpus: tuple[Gpu, ...] = ()
     driver_version: str | None = None
     is_named: bool = False  # described by the user, not detected
+    is_pypi_only: bool = False  # the index of a framework's variants is out of its reach
     problem: str | None = None  # with this machine's driver
     # Searches the machine, so it is called only where no packaged CUDA serves.
     find_cudas: Callable[[], Iterable[LocalCuda]] = field(default=tuple, compare=False, repr=False)
@@ -46,6 +48,7 @@ class Target:
 class Request(Reading):
     """The options, and all that was read. Packages from --with are constraints too."""
 
+    framework: Framework = DEFAULT
     version: str | None = "latest"  # None leaves it to what was read
     python: str | None = None
     cpu: bool = False

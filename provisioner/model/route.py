@@ -4,7 +4,8 @@ from dataclasses import dataclass, field, replace
 
 from packaging.version import Version
 
-OFFICIAL = "official"
+from provisioner.matrix.releases import OFFICIAL
+
 PYPI = "pypi"  # the user's own indexes, as opposed to that of a build's vendor
 
 

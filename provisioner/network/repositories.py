@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING
 
 from provisioner.engines import rattler_worker, uv
 from provisioner.errors import EnvforgeError, InputError
-from provisioner.matrix.files import load_matrix
+from provisioner.matrix.files import find_vendor
+from provisioner.matrix.releases import Vendor
 from provisioner.model.route import PYPI
 from provisioner.network import settings
 from provisioner.network.logins import with_keyring_login
@@ -35,16 +36,17 @@ _FOR_PIP = {
 }
 
 
-def _variable_for(vendor: str) -> str:
-    return f"ENVFORGE_{vendor.upper()}_INDEX_URL"
+def _variable_for(vendor: Vendor) -> str:
+    return f"ENVFORGE_{vendor.owner.upper()}_INDEX_URL"
 
 
-def vendor_index(vendor: str) -> Url | None:
-    """That of who publishes another build of TensorFlow. None for any other name, such as pypi."""
-    build, variable = load_matrix().builds.get(vendor), _variable_for(vendor)
-    if build is None:
+def vendor_index(name: str) -> Url | None:
+    """That of who publishes another build. None for any other name, such as pypi."""
+    if name == PYPI or (vendor := find_vendor(name)) is None:
         return None
-    return settings.checked_url(os.environ.get(variable) or build.index, variable)
+    variable = _variable_for(vendor)
+    index = settings.checked_url(os.environ.get(variable) or vendor.index, variable)
+    return index / name if vendor.is_variant else index
 
 
 class Repositories:
@@ -114,9 +116,15 @@ class Repositories:
 
     def _separate_index(self, vendor: str) -> Url | None:
         """None where the user's own indexes have the build, so that theirs alone are asked."""
-        index = None if vendor == PYPI else vendor_index(vendor)
-        own = self.project_files(load_matrix().builds[vendor].packages[0]) if index else ()
-        return None if any(file.name.endswith(".whl") for file in own) else index
+        if not ((index := vendor_index(vendor)) and (known := find_vendor(vendor))):
+            return None
+        own, mark = self.project_files(known.packages[0]), f"+{vendor}-" * known.is_variant
+        return None if any(e.name.endswith(".whl") and mark in e.name for e in own) else index
+
+    def require_project(self, project: str, vendor: str) -> None:
+        if not self.project_files(project, vendor):
+            message = f"{self.index_for(vendor)} does not list {project}."
+            raise EnvforgeError("not-on-server", message, [self.hint_for(vendor)])
 
     def listings(self, project: str, vendor: str = PYPI) -> dict[Url, list["IndexFile"]]:
         """A project's files on each index that has any."""
@@ -168,8 +176,8 @@ class Repositories:
 
     def hint_for(self, vendor: str) -> str:
         """Names the setting that chose its index."""
-        if self._separate_index(vendor):
-            return f"to take this build from another index, set {_variable_for(vendor)}"
+        if self._separate_index(vendor) and (known := find_vendor(vendor)):
+            return f"to take this build from another index, set {_variable_for(known)}"
         return "check index-url in pip.conf"
 
     def pypi_url(self, project: str, file_name: str, sha256: str | None, vendor: str = PYPI) -> Url:

@@ -30,14 +30,15 @@ class Diff:
 
 
 def _why_changed(package: Package, old: Version | None, lock: Lock) -> str:
+    title = f"{lock.plan.framework} {lock.plan.minor}"
     if package.name == lock.plan.distribution:
         return "the release that was chosen"
     for limit in lock.runtime.constraints:
         if limit.name == package.name and old and not limit.specifier.contains(old, True):
-            return f"TensorFlow {lock.plan.minor} needs {limit}"
+            return f"{title} needs {limit}"
     if package.layer is Layer.USER:
-        return f"the old one does not fit TensorFlow {lock.plan.minor} on Python {lock.plan.python}"
-    return f"a version that TensorFlow {lock.plan.minor} works with"
+        return f"the old one does not fit {title} on Python {lock.plan.python}"
+    return f"a version that {title} works with"
 
 
 def compare(
@@ -51,7 +52,7 @@ def compare(
 ) -> Diff:
     kept, changed = [], []
     if inventory.python != lock.plan.python:
-        reason = f"{inventory.python} to {lock.plan.python}: what this TensorFlow has a wheel for"
+        reason = f"{inventory.python} to {lock.plan.python}: what this release has a wheel for"
         changed.append(Item("python", reason))
     for package in lock.conda:
         record = inventory.conda.get(package.name)
@@ -90,7 +91,7 @@ def compare(
     dropped = []
     for name in sorted({*(each.name for each in inventory.distributions), *reasons} - present):
         if name in matrix.distributions:
-            reason = f"{lock.plan.distribution} {lock.plan.tensorflow} takes its place"
+            reason = f"{lock.plan.distribution} {lock.plan.version} takes its place"
         else:
             reason = reasons.get(name) or unsolved.get(name, "nothing needs it any more")
         dropped.append(Item(name, reason))

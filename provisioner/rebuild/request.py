@@ -9,10 +9,10 @@ from provisioner.errors import NothingFitsError
 from provisioner.frameworks.tensorflow import bridges
 from provisioner.host.cuda_folders import read_cuda
 from provisioner.lockfile.lock import Lock
-from provisioner.matrix.releases import Matrix, Release
+from provisioner.matrix.releases import OFFICIAL, Matrix, Release
 from provisioner.model.constraint import Constraint, Purpose, Reading, Strength
 from provisioner.model.request import Request, Target, parse_version_range
-from provisioner.model.route import OFFICIAL, LocalCuda, Route
+from provisioner.model.route import LocalCuda, Route
 from provisioner.readers.environment import is_direct, read_environment
 from provisioner.rebuild.old_cuda import cuda_in_use
 from provisioner.resolver.packages import has_compilers, is_about_a_package
@@ -47,7 +47,7 @@ def resolve_rebuild(
     if lock and (found.plan.minor, found.plan.python) == (lock.plan.minor, lock.plan.python):
         constraints += _standing(environment, lock, named_in(options))
     version = environment.version
-    if not (keep_dependencies and version and str(found.plan.tensorflow) == version.base_version):
+    if not (keep_dependencies and version and str(found.plan.version) == version.base_version):
         wanted = found.wanted
         theirs = {e.name for e in wanted.preferred} - {e.name for e in wanted.required}
         constraints = [

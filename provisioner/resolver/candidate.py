@@ -10,9 +10,9 @@ from packaging.version import Version
 
 from provisioner.frameworks.tensorflow import bridges
 from provisioner.matrix.fit import DriverFloor, Fit, FitKind, driver_floor, judge
-from provisioner.matrix.releases import Matrix, Patch, Release, Stack
+from provisioner.matrix.releases import CPU, OFFICIAL, Matrix, Patch, Release, Stack
 from provisioner.model.request import Gpu, Request, Target, driver_is_at_least
-from provisioner.model.route import OFFICIAL, LocalCuda
+from provisioner.model.route import LocalCuda
 from provisioner.requirements import Rule, overlap, series
 from provisioner.resolver.local_stack import local_stack
 from provisioner.system.platforms import Platform, System
@@ -41,6 +41,16 @@ class Candidate:
     obstacle: Obstacle | None = None  # one that --allow-unsupported may pass
 
     @property
+    def title(self) -> str:
+        return f"{self.release.framework} {self.patch.version}"
+
+    @property
+    def version(self) -> Version:
+        """As its wheel has it."""
+        release, version = self.release, self.patch.version
+        return Version(f"{version}+{release.build}") if release.is_variant else version
+
+    @property
     def minimum_driver(self) -> str | None:
         return self.driver.version if self.driver else None
 
@@ -60,12 +70,32 @@ def candidates_of(
     old_keras: bool = False,
 ) -> list[Candidate] | Obstacle:
     """The best patch first, and within it the newest Python."""
-    platform, local = target.platform, request.route.cuda
-    built = _on_route(matrix, release, request, platform)
-    if isinstance(built, Obstacle):
-        return built
-    release = built.on(platform)
-    cpu = request.cpu or not (platform.has_cuda_builds or target.is_named or local)
+    platform = target.platform
+    cpu = request.cpu or not (platform.has_cuda_builds or target.is_named or request.route.cuda)
+    builds = _builds(matrix, release, replace(request, cpu=cpu), target)
+    if isinstance(builds, Obstacle):
+        return builds
+    request, outcomes = replace(request, cpu=cpu), list[list[Candidate] | Obstacle]()
+    for each in builds:
+        found = _of_build(matrix, each.on(platform), request, target, versions, pythons, old_keras)
+        if isinstance(found, list) and not found[0].obstacle:
+            return found
+        outcomes.append(found)
+    offered = [each for each in outcomes if isinstance(each, list)]
+    return min(offered, key=lambda each: _unusable_gpus(each[0])) if offered else outcomes[0]
+
+
+def _of_build(
+    matrix: Matrix,
+    release: Release,
+    request: Request,
+    target: Target,
+    versions: SpecifierSet,
+    pythons: SpecifierSet,
+    old_keras: bool,
+) -> list[Candidate] | Obstacle:
+    platform, local, cpu = target.platform, request.route.cuda, request.cpu
+    release = replace(release, repairs=release.repairs_on(platform)) if release.repairs else release
     if not cpu and platform not in release.gpu_platforms:
         return _no_gpu_build(release, platform)
     distribution = release.distribution(platform, cpu=cpu)
@@ -102,24 +132,30 @@ def _with_cuda(
     return _on_local_cuda(matrix, candidate, local, target) if local else candidate
 
 
-def _on_route(
-    matrix: Matrix, release: Release, request: Request, platform: Platform
-) -> Release | Obstacle:
-    route = request.route
+def _builds(
+    matrix: Matrix, release: Release, request: Request, target: Target
+) -> list[Release] | Obstacle:
+    """The best first: PyPI's, unless a variant spares a CPU plan its CUDA or is there already."""
+    route, platform = request.route, target.platform
     if route.bridge and not bridges.serves(route, release):
         hosts, gift = ("2.x", "that interface") if route.tf1 else ("2.16 and later", "Keras 2")
-        summary = (
-            f"--{route.bridge} is for {hosts}; TensorFlow {release.version} has {gift} already."
-        )
+        summary = f"--{route.bridge} is for {hosts}; {release.title} has {gift} already."
         return Obstacle(code=NO_ROUTE, summary=summary)
+    if route.build not in matrix.builds and not request.is_build_typed:
+        own = [] if target.is_pypi_only else [e for e in release.variants if e.pythons(platform)]
+        if request.cpu:
+            has_cuda = platform in release.gpu_platforms
+            return [*(each for each in own if each.build == CPU and has_cuda), release]
+        every = [e for e in (release, *own) if e.build != CPU and platform in e.gpu_platforms]
+        return sorted(every, key=lambda each: each.build != route.build) or [release]
     if route.build == OFFICIAL:
-        return release
+        return [release]
     built = matrix.build_of(release, route.build)
-    if built is None or request.cpu or platform not in built.gpu_platforms:
+    if built is None or request.cpu != (built.build == CPU) or not built.pythons(platform):
         what = "the CPU" if request.cpu else str(platform)
-        summary = f"--build {route.build} has no TensorFlow {release.version} for {what}."
+        summary = f"--build {route.build} has no {release.title} for {what}."
         return Obstacle(code=NO_ROUTE, summary=summary)
-    return built
+    return [built]
 
 
 def _on_local_cuda(
@@ -135,7 +171,7 @@ def _on_local_cuda(
     faults = ("\n".join(each) for each in outcomes if isinstance(each, list))
     return Obstacle(
         code="cuda-from-unfit",
-        summary=f"TensorFlow {candidate.release.version} cannot use the CUDA in {local}.",
+        summary=f"{candidate.release.title} cannot use the CUDA in {local}.",
         cause=min(faults, key=len),
         hints=("--cuda-from can be given again, for a cuDNN or libraries in another folder",),
     )
@@ -192,24 +228,26 @@ def _no_gpu_build(release: Release, platform: Platform) -> Obstacle:
     if platform.is_windows:
         return Obstacle(
             code="windows-gpu-unsupported",
-            summary=f"TensorFlow {release.version} has no GPU build for native Windows.",
+            summary=f"{release.title} has no GPU build for native Windows.",
             cause="Its Linux build can use the GPU in WSL2, through the driver that Windows has.",
             hints=(
                 "for WSL2, run `wsl --install`, install envforge inside it, and run there: "
-                f"envforge create --tf {release.version}",
+                f"envforge create {release.framework.option} {release.version}",
             ),
         )
     return Obstacle(
         code="platform-unsupported",
-        summary=f"TensorFlow {release.version} has no CUDA build for {platform}.",
-        cause=without_cuda(platform),
+        summary=f"{release.title} has no CUDA build for {platform}.",
+        cause=without_cuda(release, platform),
         hints=("to plan for an x86 Linux machine from here, add --platform linux-64",),
     )
 
 
-def without_cuda(platform: Platform) -> str:
+def without_cuda(release: Release, platform: Platform) -> str:
     if platform.system is System.MACOS:
-        return "No TensorFlow for macOS can use an NVIDIA GPU."
+        return f"No {release.framework} for macOS can use an NVIDIA GPU."
+    if release.is_bundled:
+        return "envforge knows its builds for NVIDIA's GPUs on x86-64 only."
     return (
         "The official wheel for Arm cannot use the GPU of a GH200 or a Jetson; "
         "NVIDIA publishes its own builds for those."
@@ -217,7 +255,7 @@ def without_cuda(platform: Platform) -> str:
 
 
 def _title(release: Release, patches: Sequence[Patch]) -> str:
-    return f"TensorFlow {patches[0].version if len(patches) == 1 else release.version}"
+    return f"{release.framework} {patches[0].version if len(patches) == 1 else release.version}"
 
 
 def _patches(
@@ -259,7 +297,7 @@ def _gpu_obstacle(
             hints = matrix.pair_texts(release, gpu.compute_capability, "hint")
             if not all(each.is_impossible for each in fits):
                 hints.append("plan for the other GPUs alone, with --gpu or CUDA_VISIBLE_DEVICES")
-            summary = f"TensorFlow {release.version} cannot be used with {gpu}."
+            summary = f"{release.title} cannot be used with {gpu}."
             return Obstacle(code=fit.kind, summary=summary, cause=fit.why, hints=tuple(hints))
     return None
 
@@ -278,6 +316,6 @@ def _driver_obstacle(
         )
     elif any(fit.kind is FitKind.JIT for fit in fits):
         cause += " to compile the kernels for this GPU"
-    summary = f"TensorFlow {release.version} cannot be used with driver {target.driver_version}."
+    summary = f"{release.title} cannot be used with driver {target.driver_version}."
     hint = f"or update the NVIDIA driver to {minimum} or newer"
     return Obstacle("driver-too-old", summary, f"{cause}.", (hint,))

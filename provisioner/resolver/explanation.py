@@ -6,9 +6,10 @@ from dataclasses import replace
 from provisioner.frameworks.tensorflow import bridges
 from provisioner.frameworks.tensorflow.eras import NEW_OPTIMIZERS_FROM
 from provisioner.matrix.fit import FitKind, may_lack_virtual_memory
+from provisioner.matrix.releases import OFFICIAL
 from provisioner.model.plan import METAL
 from provisioner.model.request import Request, Target
-from provisioner.model.route import OFFICIAL, USUAL
+from provisioner.model.route import USUAL
 from provisioner.resolver.bridging import written_for
 from provisioner.resolver.candidate import Candidate, by_preference, predates, without_cuda
 from provisioner.resolver.packages import Wanted
@@ -40,7 +41,11 @@ def reasons(ranking: Ranking, candidate: Candidate, wanted: Wanted) -> Iterator[
     request, target = ranking.request, ranking.target
     release, stack = candidate.release, candidate.stack
     is_plain = request.code and request.route.build == OFFICIAL
-    if candidate.distribution != "tensorflow" and not is_plain:
+    if release.is_variant:
+        yield f"Its build is {release.build}, from {release.framework}'s own index."
+    elif release.is_bundled and not stack and candidate.platform in release.gpu_platforms:
+        yield "Its wheel on PyPI brings CUDA all the same, which makes it large."
+    elif candidate.distribution != release.framework.module and not is_plain:
         build = "GPU build" if stack else "CPU build"
         if candidate.platform in release.platform_distributions:
             build = f"build for {candidate.platform}"
@@ -49,12 +54,12 @@ def reasons(ranking: Ranking, candidate: Candidate, wanted: Wanted) -> Iterator[
         yield f"Its {build} is published as {candidate.distribution}."
     if request.route.bridge:
         yield from _bridge(ranking, candidate)
-    if stack is None:
-        if _falls_back_to_cpu(request, wanted, target) and not target.gpus:
-            yield f"This is a CPU build. {without_cuda(target.platform)}"
-        return
     for repair in release.repairs:
         yield f"It gets the repair {repair.name}: {repair.reason}."
+    if stack is None:
+        if _falls_back_to_cpu(request, wanted, target) and not target.gpus:
+            yield f"This is a CPU build. {without_cuda(release, target.platform)}"
+        return
     if candidate.driver and candidate.driver.ptx_version:
         yield (
             f"Many of its kernels are PTX {candidate.driver.ptx_version} here, "
@@ -64,7 +69,8 @@ def reasons(ranking: Ranking, candidate: Candidate, wanted: Wanted) -> Iterator[
         yield f"{stack} comes from {request.route.cuda}, which the lock then depends on."
         return
     if stack not in release.stacks:
-        yield f"Your packages bring NVIDIA's wheels, so they and TensorFlow share {stack}."
+        own = release.framework
+        yield f"Your packages bring NVIDIA's wheels, so they and {own} share {stack}."
         return
     usual = release.stacks[0]
     if stack is not usual:
@@ -126,10 +132,12 @@ def warnings(ranking: Ranking, candidate: Candidate, wanted: Wanted) -> Iterator
         yield f"Building on {target.platform} is untried."
     if _falls_back_to_cpu(request, wanted, target) and target.gpus:
         unused = target.gpus[0].name
-        yield f"This is a CPU build, so {unused} stays unused. {without_cuda(target.platform)}"
+        yield f"This is a CPU build, so {unused} stays unused. {without_cuda(release, target.platform)}"
     if _has_metal(wanted, target):
         yield f"{METAL} may give it Apple's GPU. envforge checks only what runs on the CPU."
     yield from release.warnings
+    if release.is_variant:
+        yield "That index is untried: envforge has built only from a stand-in for it."
     if request.route.tf1 and not request.usage and (lacks := bridges.lacks(matrix, release)):
         yield f"--tf1 does not serve code that uses {' or '.join(lacks)}."
     if stack is None:
@@ -152,7 +160,7 @@ def warnings(ranking: Ranking, candidate: Candidate, wanted: Wanted) -> Iterator
             )
             best = by_preference(release, release.patches[candidate.distribution], [gpu])[0]
             if release.kernels_of(best.version)[0].has_native_code(gpu.compute_capability):
-                yield f"--tf {best.version} has native code for {gpu}."
+                yield f"{release.framework.option} {best.version} has native code for {gpu}."
         elif predates(stack, gpu):
             yield f"{stack} predates {gpu}, which runs the code of earlier cards of its generation."
         if release.needs_virtual_memory and may_lack_virtual_memory(gpu.name):

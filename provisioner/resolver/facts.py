@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-from provisioner.frameworks.tensorflow import eras
 from provisioner.lockfile import shipped
 from provisioner.matrix.releases import Matrix, Release
 from provisioner.model.evidence import Effect, Fact, Role, Topic
@@ -33,10 +32,10 @@ def facts_of(ranking: Ranking, release: Release, *, is_learnt: bool) -> Iterator
     if ranking.interface:
         yield from ranking.interface.lacking_facts(release)
     imported = [each for each in ranking.request.constraints if each.topic is Topic.IMPORT]
-    brought = {*shipped.dependency_names(release.version), *release.provides} if imported else ()
+    brought = {*shipped.dependency_names(release), *release.provides} if imported else ()
     for each in imported:
         if each.name in brought:
-            yield each.fact("comes with TensorFlow", Effect.NOTED)
+            yield each.fact(f"comes with {release.framework}", Effect.NOTED)
         else:
             yield each.fact(f"is in the package {each.name}", Effect.DECIDED)
 
@@ -50,11 +49,13 @@ def code_facts(ranking: Ranking, release: Release) -> Iterator[Fact]:
     for end, step in ((allowed[-1], 1), (allowed[0], -1)):
         beyond = releases.index(end) + step
         if used := 0 <= beyond < len(releases) and interface.obstacle(releases[beyond], end):
-            conclusion = f"needs TensorFlow {end.version} or {'older' if step > 0 else 'newer'}"
+            conclusion = f"needs {end.title} or {'older' if step > 0 else 'newer'}"
             effect = Effect.DECIDED if step > 0 or release is end else Effect.NOTED
             if (releases.index(release) - beyond) * step >= 0:
                 demands = () if ranking.request.version else ranking.demands
-                rival = next((each.label for each in (*ranking.binding, *demands)), "--tf")
+                rival = next(
+                    (each.label for each in (*ranking.binding, *demands)), release.framework.option
+                )
                 conclusion, effect = f"{conclusion}, and loses to {rival}", Effect.LOST
             yield Fact(Topic.CODE, used.label, conclusion, used.where, effect)
     for used in (each for each in interface.unreached if each.role is Role.MAIN):
@@ -74,7 +75,7 @@ def _preference_facts(ranking: Ranking, release: Release) -> Iterator[Fact]:
         elif each.admits(release):
             is_telling = len(left) < len(releases) or (is_direct and constraint in ranking.binding)
             verb = "names" if len(each.releases) == 1 else "allows"
-            conclusion = f"{verb} TensorFlow {span(ranking.matrix, each.releases)}"
+            conclusion = f"{verb} {release.framework} {span(ranking.matrix, each.releases)}"
             yield constraint.fact(conclusion, Effect.DECIDED if is_telling else Effect.NOTED)
         elif is_direct or ranking.interface:  # a list's own pins are told of where they move
             yield constraint.fact(f"loses to {_rival(ranking, each, winner)}", Effect.LOST)
@@ -111,7 +112,8 @@ def _date_facts(ranking: Ranking, release: Release) -> Iterator[Fact]:
     elif not is_open or request.as_of:
         return
     elif request.usage or not ranking.preferences:
-        conclusion = f"shows no date, so it gets {ranking.ideal.version}; --tf or --as-of chooses"
+        choice = f"{release.framework.option} or --as-of chooses"
+        conclusion = f"shows no date, so it gets {ranking.ideal.version}; {choice}"
         yield Fact(Topic.DATE, "The project", conclusion, effect=Effect.UNMET)
     else:
         yield from _open_range_facts(ranking, release)
@@ -124,17 +126,20 @@ def _open_range_facts(ranking: Ranking, release: Release) -> Iterator[Fact]:
     if not clauses or any(clause.operator not in (">=", ">", "!=") for clause, _ in clauses):
         return  # its author set the upper end
     floor = ranking.open[0].version
-    for era in [each for each in eras.ERAS.values() if floor < each.first <= release.version][:1]:
+    for era in [each for each in release.framework.eras if floor < each.first <= release.version][
+        :1
+    ]:
         last = [each for each in ranking.matrix.releases if each.version < era.first][-1]
         conclusion = (
             f"has no upper limit, and {era.change}. "
-            f"Add --tf {last.version} --as-of {last.last_patch.date} if the code is older than that"
+            f"Add {last.framework.option} {last.version} --as-of {last.last_patch.date} "
+            "if the code is older than that"
         )
         yield clauses[0][1].fact(conclusion, Effect.UNMET)
 
 
 def _machine_facts(ranking: Ranking, release: Release) -> Iterator[Fact]:
-    ideal, title = ranking.ideal, f"TensorFlow {release.version}"
+    ideal, title = ranking.ideal, f"{release.title}"
     if release.version == ideal.version:
         return
     if ranking.wants_newest:
@@ -143,7 +148,7 @@ def _machine_facts(ranking: Ranking, release: Release) -> Iterator[Fact]:
     why = f"{obstacle.summary} {obstacle.cause}" if obstacle else "Your pins rule out the others"
     kind = "newest release" if ranking.wants_newest else "nearest release that suits it and"
     conclusion = f"is the {kind} that fits. {why.strip().rstrip('.')}"
-    is_risky = not ranking.wants_newest and eras.era_of(release) != eras.era_of(ideal)
+    is_risky = not ranking.wants_newest and release.era != ideal.era
     if is_risky:
         names = "has the names that the code uses, and " if ranking.interface else ""
         conclusion += f". It {names}may behave differently"

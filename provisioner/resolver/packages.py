@@ -133,14 +133,14 @@ def _preferred(
     for each in lines:
         name, pin, limit = each.name, pin_of(each.requirement), limits.get(each.name)
         if each.purpose is Purpose.FRAMEWORK and name not in brought:
-            reason = "it came with a TensorFlow, and stays only if this one needs it"
+            reason = f"it came with a {release.framework}, and stays only if this one needs it"
             left_out.append(LeftOut(each.alias or name, reason))
             preferred += [named(name, f"=={pin}")] if pin else []  # some Pythons need it
             continue
         if each.topic is Topic.IMPORT:
             pin = None if name in brought else pin or (pin_of(limit) if limit else None)
         if pin and limit and not limit.specifier.contains(pin, prereleases=True):
-            reason = f"TensorFlow {release.version} needs {limit}"
+            reason = f"{release.title} needs {limit}"
             left_out.append(LeftOut(name, reason, True, version=pin))
             pin = None
         preferred.append(named(name, f"=={pin}" if pin else ""))
@@ -150,7 +150,7 @@ def _preferred(
 def wanted_for(matrix: Matrix, request: Request, candidate: Candidate) -> Wanted:
     release, day = candidate.release, day_of_code(request, candidate.release)
     standing = [e for e in _standing(matrix, request) if not e.before or (day and day < e.before)]
-    brought = shipped.dependency_names(release.version) if standing else frozenset()
+    brought = shipped.dependency_names(release) if standing else frozenset()
     asked = {*brought, *(each.name for each in standing if each.purpose is not Purpose.LIMIT)}
     kept, left_out = [], _unread(request, standing)
     for each in standing:

@@ -30,7 +30,7 @@ def day_of_code(request: Request, release: Release) -> datetime.date | None:
     if not (period := request.period):
         return release.ready if request.code and request.route.tf1 else None
     earliest = release.first_date + _CATCHING_UP
-    if eras.era_of(release) is None:  # a late patch of 1.x brings the NumPy of its own day
+    if release.era is None:  # a late patch of 1.x brings the NumPy of its own day
         earliest = max(earliest, release.last_patch.date)
     earliest = release.ready or min(earliest, eras.supported_by(release))
     latest = datetime.date.max if period.is_exact else release.last_patch.date + IN_USE

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from packaging.specifiers import SpecifierSet
 
-from provisioner.frameworks.tensorflow import companions
+from provisioner.frameworks import companions
 from provisioner.matrix.releases import Matrix, Release
 from provisioner.model.constraint import Constraint, Strength
 from provisioner.model.evidence import Topic
@@ -41,11 +41,14 @@ def preferences_of(matrix: Matrix, request: Request, platform: Platform) -> list
     found: dict[str, Preference] = {}
 
     def order(each: Constraint) -> tuple[object, ...]:
-        is_own, is_kin = each.name in matrix.distributions, each.name.startswith(companions.FAMILY)
+        is_own, is_kin = (
+            each.name in matrix.distributions,
+            each.name.startswith(matrix.framework.family),
+        )
         return each.name == "python", trust(each), not is_own, not is_kin
 
     for each in sorted(request.constraints, key=order):
-        is_limiting = any(each.ranges) or companions.tells_unpinned(each.name)
+        is_limiting = any(each.ranges) or each.name in matrix.framework.discontinued
         is_evidence = each.topic is not Topic.IMPORT and each.strength is not Strength.LEARNT
         if each.label in found or each.name in request.without or not (is_limiting and is_evidence):
             continue

@@ -12,16 +12,16 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from provisioner.errors import InputError
+from provisioner.frameworks.interface import BridgedInterface, Interface, interface_of
 from provisioner.frameworks.tensorflow import bridges, eras
-from provisioner.frameworks.tensorflow.interface import BridgedInterface, Interface, interface_of
 from provisioner.frameworks.tensorflow.keras import stated_keras
-from provisioner.matrix.releases import Matrix, Release
+from provisioner.matrix.releases import OFFICIAL, Matrix, Release
 from provisioner.model.amendment import Amendment
 from provisioner.model.constraint import Constraint, Strength
 from provisioner.model.evidence import Role, Topic
 from provisioner.model.period import Period
 from provisioner.model.request import Request, Target, parse_version_range
-from provisioner.model.route import OFFICIAL, USUAL
+from provisioner.model.route import USUAL
 from provisioner.requirements import overlap, series
 from provisioner.resolver import packages
 from provisioner.resolver.candidate import Candidate, Obstacle, candidates_of
@@ -198,7 +198,7 @@ class Ranking:
         releases, request = narrowed(self.allowed, self.preferences), self.request
         if self.wants_newest:
             return releases[-1]
-        releases = [e for e in releases if not like or eras.era_of(e) == eras.era_of(like)]
+        releases = [e for e in releases if not like or e.era == like.era]
         known = [each for each in releases if each.first_date <= day] or releases[:1]
         if self.interface is None or self.unbridged:
             return known[-1]
@@ -206,21 +206,21 @@ class Ranking:
         in_use = [e for e in known if eras.was_in_use(e, day, by_standalone_keras=is_standalone)]
         known = known if request.as_of else in_use or known
         # A test or a side script may choose among releases that are near, and no more.
-        era = eras.era_of(known[-1])
-        best = self.interface.best([each for each in releases if eras.era_of(each) == era])
+        era = known[-1].era
+        best = self.interface.best([each for each in releases if each.era == era])
         return ([each for each in best if each in known] or best[:1])[-1]
 
     def _tiers(self) -> Iterator[list[Release]]:
         """Each gives up one more constraint, the least trusted first."""
         if not self.open:
             return
-        ideal, era, seen = self.ideal, eras.era_of(self.ideal), set[Version]()
+        ideal, era, seen = self.ideal, self.ideal.era, set[Version]()
         counts = range(len(self.preferences), -1, -1)
         tiers = [narrowed(self.allowed, self.preferences[:count]) for count in counts]
         is_fixed = self.request.usage and (self.request.version is not None or self.binding)
         for tier in (*tiers, *([self.open] if is_fixed else [])):
             new = (each for each in reversed(tier) if each.version not in seen)
-            yield sorted(new, key=lambda e: (eras.era_of(e) != era, self.matrix.distance(e, ideal)))
+            yield sorted(new, key=lambda e: (e.era != era, self.matrix.distance(e, ideal)))
             seen.update(each.version for each in tier)
 
     def offered(self, release: Release) -> list[Candidate] | Obstacle:
@@ -248,7 +248,7 @@ class Ranking:
 
     def obstacle_to(self, candidate: Candidate) -> Obstacle | None:
         """The one test of what can be built."""
-        name, stack = f"TensorFlow {candidate.patch.version}", candidate.stack
+        name, stack = f"{candidate.title}", candidate.stack
         if candidate.obstacle and not self.request.allow_unsupported:
             return candidate.obstacle
         if self._must_build and stack and not stack.is_supplied:
@@ -358,4 +358,6 @@ def _unknown_version(matrix: Matrix, text: str) -> InputError:
     if minor and (release := matrix.release_of(minor[0])):
         patches = release.patches[release.gpu_distribution]
         hint = f"{release.version} has {', '.join(str(patch.version) for patch in patches)}"
-    return InputError("unknown-version", f"No TensorFlow release matches {text.strip()!r}.", [hint])
+    return InputError(
+        "unknown-version", f"No {matrix.framework} release matches {text.strip()!r}.", [hint]
+    )

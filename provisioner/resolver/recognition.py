@@ -1,9 +1,11 @@
 """Tells whether a lock answers a request, from what the lock remembers."""
 
+import contextlib
 from dataclasses import replace
 from itertools import chain
 
 from provisioner.lockfile.lock import Lock
+from provisioner.matrix.releases import OFFICIAL
 from provisioner.model.amendment import Amendable
 from provisioner.model.constraint import Constraint, Strength
 from provisioner.model.request import Request, parse_version_range
@@ -15,6 +17,11 @@ from provisioner.resolver.shared_stack import on_versions
 
 def recognise(resolution: Resolution, lock: Lock) -> Lock | None:
     """The lock, under this request's own plan for its stack; None if it answers another."""
+    if lock.plan.framework is not resolution.plan.framework:
+        return None
+    if resolution.candidate.release.is_variant and lock.plan.route.build == OFFICIAL:
+        with contextlib.suppress(Amendable):  # it was made where that index is out of reach
+            resolution = resolution.from_pypi()
     ranking, asked, built = resolution.ranking, resolution.asked, lock.request
     candidate = _candidate_of(resolution, lock)
     if candidate is None:
@@ -39,7 +46,7 @@ def _options(request: Request) -> tuple[object, ...]:
 
 
 def _was_open_to(built: Request, resolution: Resolution) -> bool:
-    """A move says nothing against a release that --tf allows now, and did not then."""
+    """A move says nothing against a release that the option allows now, and did not then."""
     if resolution.asked.version is None:
         return True
     first = resolution.candidate.patch.version
@@ -56,12 +63,12 @@ def _candidate_of(resolution: Resolution, lock: Lock) -> Candidate | None:
     learnt = {each.name for each in lock.request.learnt}
     if first.python != plan.python and "python" not in learnt:
         return None
-    is_moved = "tensorflow" in learnt and _was_open_to(lock.request, resolution)
-    if first.patch.version != plan.tensorflow and not is_moved:
+    is_moved = plan.framework.module in learnt and _was_open_to(lock.request, resolution)
+    if first.patch.version != plan.version and not is_moved:
         return None
     is_unchanged = on_stack(resolution.asked) == on_stack(lock.request)
     for each in chain([first], ranking.favoured(), ranking.others() if is_unchanged else ()):
-        if (each.patch.version, each.python) != (plan.tensorflow, plan.python):
+        if (each.patch.version, each.python) != (plan.version, plan.python):
             continue
         # Solving may have moved CUDA to the versions that the user's packages bring.
         is_other = each.stack and each.stack.name != plan.stack_name

@@ -6,7 +6,6 @@ from itertools import islice
 
 from packaging.version import Version
 
-from provisioner.frameworks.tensorflow.companions import FAMILY
 from provisioner.matrix.releases import Release
 from provisioner.model.amendment import AmendableInputError, Amendment, RefusalError
 from provisioner.model.constraint import Constraint
@@ -36,28 +35,28 @@ def _on_the_cpu(ranking: Ranking) -> Amendment:
 
 def require_a_release(ranking: Ranking) -> None:
     """Refuses lists that name no release, one that does not exist, or two."""
-    matrix, request = ranking.matrix, ranking.request
+    matrix, request, own = ranking.matrix, ranking.request, ranking.matrix.framework
     stated = [each for each in ranking.binding if each.name != "python"]
     for each in (e for e in stated if not matrix.releases_in(e.requirement.specifier)):
         lowest = min(Version(e.version.removesuffix(".*")) for e in each.requirement.specifier)
         earlier = [e for e in matrix.releases if e.version <= lowest] or matrix.releases[:1]
         known = f"envforge knows {matrix.releases[0].version} to {matrix.releases[-1].version}"
-        message = f"No TensorFlow release matches {each.cited}; {known}."
+        message = f"No {own} release matches {each.cited}; {known}."
         ways = _nearest(ranking, earlier[-1], "the nearest that builds here")
         raise AmendableInputError("unknown-version", message, ways)
     if not ranking.open:
         last = matrix.releases_in(stated[-1].requirement.specifier)[-1]
         clashing = excluding_each_other(stated) or stated
-        raise _contradiction("TensorFlow releases", clashing, _nearest(ranking, last, ""))
+        raise _contradiction(f"{own} releases", clashing, _nearest(ranking, last, ""))
     names = (each.name for each in request.constraints)
     is_told = request.version is not None or request.usage
-    if not (is_told or any(e in matrix.distributions or e.startswith(FAMILY) for e in names)):
+    if not (is_told or any(e in matrix.distributions or e.startswith(own.family) for e in names)):
         reason = "name the release that it was written for, or take the newest that fits"
         if period := ranking.period:
             reason = f"its pins date from about {period.day:%B %Y}"
         ways = _nearest(ranking, ranking.first.release if ranking.first else ranking.ideal, reason)
-        message = "Nothing in the list says which TensorFlow it needs."
-        raise AmendableInputError("bad-usage", message, ways, ["or give another --tf"])
+        message = f"Nothing in the list says which {own} it needs."
+        raise AmendableInputError("bad-usage", message, ways, [f"or give another {own.option}"])
 
 
 def _nearest(ranking: Ranking, release: Release, reason: str) -> list[Amendment]:
@@ -87,12 +86,13 @@ def require_packages(wanted: Wanted, candidate: Candidate) -> None:
     fixed = [each for each in wanted.required if each.name not in wanted.movable]
     if clashing := clashes(fixed, candidate):
         lines = (
-            f"{asked} conflicts with TensorFlow {candidate.patch.version}, which needs {limit}."
+            f"{asked} conflicts with {candidate.title}, which needs {limit}."
             for asked, limit in clashing
         )
         limits = tuple(limit for _, limit in clashing)
         way = Amendment(requirements=limits, reason="take what it needs")
-        hint = f"ask for {limits[0].name} without a version, or choose another --tf"
+        option = candidate.release.framework.option
+        hint = f"ask for {limits[0].name} without a version, or choose another {option}"
         raise RefusalError("requirements-conflict", "\n".join(lines), [way], [hint])
     if missing := [each for each in wanted.left_out if each.is_needed]:
         lines = (f"{e.label(cited=True)} cannot be installed: {e.reason}." for e in missing)
@@ -140,7 +140,9 @@ def nothing_fits(ranking: Ranking) -> RefusalError:
     assert obstacle
     lines, anyway = list(filter(None, (obstacle.summary, obstacle.cause))), list[Amendment]()
     if is_for_code:
-        needs = f"This project's code needs TensorFlow {span(ranking.matrix, ranking.allowed)}"
+        needs = (
+            f"This project's code needs {release.framework} {span(ranking.matrix, ranking.allowed)}"
+        )
         causes = (e.cited for e in code_facts(ranking, ranking.ideal) if e.effect is Effect.DECIDED)
         lines = [f"{needs}, and none of those fits.", *causes, " ".join(lines)]
         for bridged, host, lost in islice(bridging.obstacles(ranking), 1):

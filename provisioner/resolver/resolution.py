@@ -5,15 +5,14 @@ from dataclasses import dataclass, replace
 
 from provisioner.frameworks.tensorflow.keras import with_keras
 from provisioner.matrix.fit import Fit, FitKind
-from provisioner.matrix.releases import Matrix
+from provisioner.matrix.releases import OFFICIAL, Matrix
 from provisioner.model.amendment import Amendable, Amendment
 from provisioner.model.constraint import Constraint, Strength
 from provisioner.model.evidence import Effect, Fact, Topic
 from provisioner.model.plan import Change, GpuFit, Note, NoteKind, Plan
 from provisioner.model.request import Gpu, Request, Target
-from provisioner.model.route import OFFICIAL
 from provisioner.requirements import named
-from provisioner.resolver import explanation, notes, refusals
+from provisioner.resolver import explanation, guests, notes, refusals
 from provisioner.resolver.bridging import bridged_if_needed, with_nvcc, written_for
 from provisioner.resolver.candidate import Candidate
 from provisioner.resolver.facts import facts_of
@@ -39,6 +38,11 @@ class Resolution:
         """For the same candidate."""
         return conclude(self.ranking, self.candidate, amendment.applied_to(self.asked))
 
+    def from_pypi(self) -> "Resolution":
+        """The best that needs no variant."""
+        target = replace(self.ranking.target, is_pypi_only=True)
+        return resolve(self.ranking.matrix, self.asked, target)
+
     def under(self, constraints: Iterable[Constraint]) -> "Resolution":
         asked = replace(self.asked, constraints=tuple(constraints))
         return conclude(self.ranking, self.candidate, asked)
@@ -47,7 +51,12 @@ class Resolution:
         """Each difference from this one is learnt, with its cause."""
         learnt = {each.name: each for each in self.asked.learnt}
         for name, before, after, cause in (
-            ("tensorflow", self.candidate.patch.version, candidate.patch.version, for_release),
+            (
+                self.plan.framework.module,
+                self.candidate.patch.version,
+                candidate.patch.version,
+                for_release,
+            ),
             ("python", self.candidate.python, candidate.python, for_python),
         ):
             if before != after:
@@ -65,7 +74,10 @@ def resolve(
         return _resolve(matrix, request, target, must_build)
     except Amendable as refusal:
         ranking = Ranking(matrix, request, target)
-        refusal.amendments = tuple(_completed(ranking, each) for each in refusal.amendments)
+        refusal.amendments = tuple(
+            replace(_completed(ranking, each), framework=matrix.framework)
+            for each in refusal.amendments
+        )
         raise
 
 
@@ -95,7 +107,7 @@ def _resolve(matrix: Matrix, request: Request, target: Target, must_build: bool)
 
 
 def _with_listed_build(matrix: Matrix, request: Request, target: Target) -> Request:
-    """Where no code was read, the list's name for TensorFlow says which build is meant."""
+    """Where no code was read, the list's name for the framework says which build is meant."""
     stated = {e.name: e for e in request.constraints if e.name in matrix.distributions}
     if request.usage or request.cpu:
         return request
@@ -109,9 +121,10 @@ def _with_listed_build(matrix: Matrix, request: Request, target: Target) -> Requ
         if build.packages[0] in stated and Ranking(matrix, theirs, target).first:
             return told(theirs, build.packages[0], f"; --build {OFFICIAL} replaces it")
     is_for_gpu = target.is_named or request.route.cuda or request.route.build != OFFICIAL
-    if list(stated) == ["tensorflow-cpu"] and not is_for_gpu:
+    for_cpu = f"{matrix.framework.module}-cpu"
+    if list(stated) == [for_cpu] and not is_for_gpu:
         conclusion = ", so CUDA is left out; --gpu brings it in"
-        return told(replace(request, cpu=True), "tensorflow-cpu", conclusion)
+        return told(replace(request, cpu=True), for_cpu, conclusion)
     return request
 
 
@@ -130,6 +143,10 @@ def conclude(ranking: Ranking, candidate: Candidate, asked: Request) -> Resoluti
         facts += keras_facts
     wanted = wanted_for(matrix, request, candidate)
     refusals.require_packages(wanted, candidate)
+    if not request.allow_unsupported:
+        guests.require_a_fit(
+            (e for e in wanted.required if e.name not in wanted.movable), candidate, target
+        )
     rules = package_rules(matrix, candidate, request, wanted)
     if timely := [each for each in wanted.constraints if each.before and each.wording]:
         versions = " and ".join(f"{each.name}{each.ranges[0]}" for each in timely)
@@ -146,7 +163,8 @@ def conclude(ranking: Ranking, candidate: Candidate, asked: Request) -> Resoluti
     warnings = dict.fromkeys(explanation.warnings(ranking, candidate, wanted))
     stack = candidate.stack
     plan = Plan(
-        tensorflow=candidate.patch.version,
+        framework=matrix.framework,
+        version=candidate.patch.version,
         distribution=candidate.distribution,
         python=candidate.python,
         cuda=stack.toolkit.version if stack else None,
@@ -164,7 +182,7 @@ def conclude(ranking: Ranking, candidate: Candidate, asked: Request) -> Resoluti
             *rules.notes,
         ),
         repairs=candidate.release.repairs,
-        route=request.route,
+        route=replace(request.route, build=candidate.release.build),
         evidence=tuple(facts),
     )
     on_stack = [each for each in request.constraints if not is_about_a_package(matrix, each)]
@@ -180,8 +198,9 @@ def _gpu_fit(gpu: Gpu, fit: Fit) -> GpuFit:
 
 def _moves(ranking: Ranking, candidate: Candidate, asked: Request) -> Iterator[Note]:
     first = ranking.first or candidate
-    for each in (e for e in asked.learnt if e.name in ("tensorflow", "python")):
-        title, before, after = "TensorFlow", first.patch.version, candidate.patch.version
+    own = ranking.matrix.framework
+    for each in (e for e in asked.learnt if e.name in (own.module, "python")):
+        title, before, after = own.title, first.patch.version, candidate.patch.version
         if each.name == "python":
             title, before, after = "Python", first.python, candidate.python
         if before != after:

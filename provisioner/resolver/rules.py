@@ -6,18 +6,14 @@ from dataclasses import dataclass
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
-from provisioner.frameworks.tensorflow import eras
-from provisioner.frameworks.tensorflow.companions import FAMILY
 from provisioner.matrix.releases import Matrix, Origin, Release
 from provisioner.model.evidence import Topic
 from provisioner.model.plan import Note, NoteKind
 from provisioner.model.request import Request
-from provisioner.model.route import OFFICIAL
 from provisioner.requirements import Rule, applies, overlap, renamed
 from provisioner.resolver.candidate import Candidate
 from provisioner.resolver.packages import Wanted
 
-_TENSORFLOW_2 = SpecifierSet(f">={eras.TENSORFLOW_2}")
 _BARRED = {"nvidia-pyindex": "it rewrites the user's pip settings"}
 
 
@@ -34,14 +30,14 @@ class PackageRules:
     overrides: tuple[Requirement, ...] = ()
     undated: frozenset[str] = frozenset()  # these go by the release, not by the project's period
     stale: frozenset[str] = frozenset()  # their listed versions were for another release
-    glibc_minor: int = 0  # wheels may need this much, even where TensorFlow's needs less
+    glibc_minor: int = 0  # wheels may need this much, even where the framework's needs less
 
 
 def package_rules(
     matrix: Matrix, candidate: Candidate, request: Request, wanted: Wanted
 ) -> PackageRules:
     release, cuda = candidate.release, candidate.cuda_rules
-    framework = Rule(f"{candidate.distribution}=={candidate.patch.version}")
+    framework = Rule(f"{candidate.distribution}=={candidate.version}")
     user = [each for each in wanted.required if applies(each, candidate.platform, candidate.python)]
     names = {each.name for each in user}
     stale = _stale(matrix, candidate, request, wanted)
@@ -49,16 +45,16 @@ def package_rules(
         [e for e in some if e.name not in stale] for some in (user, wanted.preferred)
     )
     companions, notes = _companions(matrix, release, chosen, recorded)
-    rows = (e for e in matrix.additions if e.package in names and release.version in e.tensorflow)
+    rows = (e for e in matrix.additions if e.package in names and release.version in e.releases)
     additions = [needed for row in rows for needed in row.requires]
     additions += release.additions
-    barred = [name for name in _BARRED if name in names or request.route.build != OFFICIAL]
+    barred = [name for name in _BARRED if name in names or request.route.build in matrix.builds]
     for name in (each for each in (*barred, *release.provides) if each in names):
-        text = f"TensorFlow {release.version} brings its own {name}, so no other is installed."
+        text = f"{release.title} brings its own {name}, so no other is installed."
         if name in barred:
             text = f"{name} is never installed, since {_BARRED[name]}."
         notes.append(Note(NoteKind.WARNING, text, name))
-    # Companions ask for plain `tensorflow`, which would overwrite the build chosen here.
+    # Companions ask for its plain name, which would overwrite the build chosen here.
     rivals = matrix.distributions_from(Origin.OFFICIAL) - {candidate.distribution}
     unwanted = (*release.provides, *barred)
     unmarked = [renamed(e, e.name, keep_marker=False) for e in user if e.name not in unwanted]
@@ -99,10 +95,11 @@ def _stale(matrix: Matrix, candidate: Candidate, request: Request, wanted: Wante
     if not request.code or any(each.admits_series(release.version) for each in own):
         return set()
     tied = {each.name for each in release.companions}
-    # Without a bridge, the code has left its list behind, and TensorFlow's kin go with it.
-    if own and not request.route.bridge and release.version >= eras.TENSORFLOW_2:
-        is_of_1 = not any(overlap(each, _TENSORFLOW_2) for one in own for each in one.ranges)
-        tied.update(each for each in wanted.movable if is_of_1 and each.startswith(FAMILY))
+    # Without a bridge, the code has left its list behind, and the framework's kin go with it.
+    if own and not request.route.bridge and release.era:
+        later = SpecifierSet(f">={matrix.framework.eras[0].first}")
+        if not any(overlap(each, later) for one in own for each in one.ranges):
+            tied.update(each for each in wanted.movable if each.startswith(matrix.framework.family))
     return tied & wanted.movable - {each.name for each in release.caps}  # a cap says what works
 
 

@@ -30,14 +30,15 @@ def runtime_for(resolution: Resolution, pins: Mapping[str, str] | None = None) -
     """`pins` are the versions that the user's packages were solved to."""
     release, stack = resolution.candidate.release, resolution.candidate.stack
     rules = resolution.rules
-    # No version is below 0, so pip refuses to put a second TensorFlow over this one.
+    # No version is below 0, so pip refuses to put a second build over this one.
     limits = (*rules.constraints, *(Rule(f"{name}<0") for name in rules.excluded))
     by_text = {each.text: each for each in limits}
     constraints = tuple(by_text[text] for text in sorted(by_text))
     originals = tuple(_originals(resolution, pins or {}))
     has_compilers = resolution.wanted.has_compilers
     plain = Runtime(constraints=constraints, originals=originals, has_compilers=has_compilers)
-    if stack is None:
+    plain = replace(plain, repairs=release.repairs)
+    if stack is None or stack.is_bundled:
         return plain.on(resolution.plan.route)
     return replace(
         plain,
@@ -47,5 +48,4 @@ def runtime_for(resolution: Resolution, pins: Mapping[str, str] | None = None) -
         has_ptxas=any("cuda-nvcc" in pin.name for pin in resolution.candidate.cuda_rules),
         variables=default_variables(memory_growth=resolution.request.memory_growth),
         xla_flags=dict(release.xla_flags),
-        repairs=release.repairs,
     ).on(resolution.plan.route)

@@ -12,7 +12,8 @@ from provisioner.resolver.candidate import candidates_of
 
 @dataclass(frozen=True, kw_only=True)
 class Row:
-    tensorflow: str
+    version: str
+    build: str
     patch: str
     pythons: list[str]
     cuda: str
@@ -27,7 +28,9 @@ def survey(matrix: Matrix, target: Target) -> list[Row]:
 
 
 def _row(matrix: Matrix, release: Release, target: Target) -> Row:
-    offered = candidates_of(matrix, release, Request(), target, SpecifierSet(), SpecifierSet())
+    offered = candidates_of(
+        matrix, release, Request(framework=matrix.framework), target, SpecifierSet(), SpecifierSet()
+    )
     candidate = offered[0] if isinstance(offered, list) else None
     obstacle = offered[0].obstacle if isinstance(offered, list) else offered
     kinds = {fit.kind for fit in candidate.fits} if candidate else set()
@@ -40,7 +43,8 @@ def _row(matrix: Matrix, release: Release, target: Target) -> Row:
     patch = candidate.patch if candidate else release.last_patch
     usual_driver = stack.toolkit.minimum_driver(target.platform, compiles_ptx=False)
     return Row(
-        tensorflow=str(release.version),
+        version=str(release.version),
+        build=(candidate.release if candidate else release).build,
         patch=str(patch.version),
         pythons=[str(python) for python in patch.pythons.get(target.platform, ())],
         cuda=str(stack.toolkit.version),

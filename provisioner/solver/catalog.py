@@ -16,7 +16,7 @@ from packaging.version import InvalidVersion, Version
 from provisioner.engines.uv import OLDEST_PYTHON
 from provisioner.errors import EnvforgeError
 from provisioner.lockfile.lock import Layer, PypiPackage
-from provisioner.matrix.releases import Build
+from provisioner.matrix.releases import Vendor
 from provisioner.model.route import PYPI
 from provisioner.network.index import IndexFile
 from provisioner.network.repositories import Repositories
@@ -195,7 +195,7 @@ def _is_compiled(files: Iterable[IndexFile]) -> bool:
 
 class Catalog:
     def __init__(
-        self, repositories: Repositories, platform: Platform, build: Build | None = None
+        self, repositories: Repositories, platform: Platform, build: Vendor | None = None
     ) -> None:
         self._repositories, self._platform = repositories, platform
         self.vendored = dict.fromkeys(build.packages, build.name) if build else {}

@@ -7,6 +7,8 @@ from dataclasses import replace
 from provisioner.errors import EnvforgeError
 from provisioner.lockfile import lock_file, shipped
 from provisioner.lockfile.lock import CHANNEL, Lock
+from provisioner.model.amendment import Amendable
+from provisioner.model.plan import Note, NoteKind
 from provisioner.progress import Progress
 from provisioner.resolver.recognition import recognise
 from provisioner.resolver.resolution import Resolution
@@ -23,6 +25,8 @@ def lock_for(
 ) -> Lock:
     """It may be for a later candidate."""
     plan, request, wanted = resolution.plan, resolution.request, resolution.wanted
+    if not request.is_build_typed and (error := _out_of_reach(resolution, store)):
+        return _from_pypi(resolution, error, store, progress, precedent)
     is_plain = not (wanted.required or wanted.preferred or wanted.conda or request.as_of)
     is_free = not (precedent.is_held or precedent.versions)
     if is_plain and request.memory_growth and is_free and (tested := shipped.find(plan)):
@@ -46,6 +50,40 @@ def lock_for(
     if memo and is_past and search.rests_on_dates(lock) and not store.repositories.dead_indexes:
         memo.keep(lock_file.dumps(lock))
     return lock
+
+
+def _out_of_reach(resolution: Resolution, store: Store) -> EnvforgeError | None:
+    plan = resolution.plan
+    try:
+        if resolution.candidate.release.is_variant:
+            store.repositories.require_project(plan.distribution, plan.route.build)
+    except EnvforgeError as error:
+        return error
+    return None
+
+
+def _from_pypi(
+    resolution: Resolution,
+    error: EnvforgeError,
+    store: Store,
+    progress: Progress,
+    precedent: Precedent,
+) -> Lock:
+    """For want of a variant. A release that was asked for does not move."""
+    plan = resolution.plan
+    lack = f"{plan.title} needs its build {plan.route.build} here, whose index is out of reach"
+    try:
+        other = resolution.from_pypi()
+    except Amendable as refusal:
+        refusal.message = f"{lack}: {error.message}\nOn PyPI: {refusal.message}"
+        refusal.hints = error.hints[:1]
+        raise
+    lock, text = lock_for(other, store, progress, precedent), f"{lack}, so it comes from PyPI."
+    if other.plan.version != plan.version:
+        text = f"{lack}. {other.plan.version} is the nearest release whose wheel on PyPI fits."
+    elif not plan.cuda:
+        text = f"The index of {plan.framework}'s CPU build is out of reach, so it comes from PyPI."
+    return replace(lock, notes=(Note(NoteKind.WARNING, text), *lock.notes))
 
 
 def _memo_for(resolution: Resolution, store: Store) -> Memo:

@@ -28,7 +28,7 @@ _RELEASES_TRIED = 3  # for a refusal's hint; each costs a few solves
 
 
 def solve_with_one_cuda(resolution: Resolution, solve: Solve) -> Lock:
-    """The tested CUDA if the packages can use it; otherwise theirs, if TensorFlow can."""
+    """The tested CUDA if the packages can use it; otherwise theirs, if the framework can."""
     try:
         lock = solve(resolution)
         if not _contested(lock):
@@ -36,7 +36,7 @@ def solve_with_one_cuda(resolution: Resolution, solve: Solve) -> Lock:
     except ConflictError as conflict:
         if not any(each.name in conflict.explanation for each in resolution.rules.cuda):
             raise
-    unshared = solve(_limited(_without_cuda(resolution), ()))
+    unshared = solve(limited(_without_cuda(resolution), ()))
     shared = _share(resolution, solve, unshared)
     if shared is None:
         raise _refusal(resolution, solve, unshared)
@@ -46,6 +46,8 @@ def solve_with_one_cuda(resolution: Resolution, solve: Solve) -> Lock:
 def with_cuda_of(resolution: Resolution, base: Lock) -> Lock:
     """The part of a lock that a solve may stay close to: no CUDA but what the resolution pins."""
     stack, pins = resolution.candidate.stack, {each.text for each in resolution.rules.cuda}
+    if resolution.candidate.release.is_bundled:
+        return base
     is_conda = bool(stack and stack.conda)
     return replace(
         base,
@@ -75,7 +77,7 @@ def _brought(lock: Lock) -> dict[str, Version]:
     return {each.name: Version(each.version) for each in lock.pypi if library_of(each.name)}
 
 
-def _limited(resolution: Resolution, limits: Iterable[Rule]) -> Resolution:
+def limited(resolution: Resolution, limits: Iterable[Rule]) -> Resolution:
     constraints = (*resolution.rules.constraints, *limits)
     return replace(resolution, rules=replace(resolution.rules, constraints=constraints))
 
@@ -93,7 +95,7 @@ def _without_cuda(resolution: Resolution) -> Resolution:
     return replace(resolution, rules=bare, candidate=replace(candidate, stack=stack))
 
 
-def _tensorflow_libraries(candidate: Candidate) -> set[str | None]:
+def _own_libraries(candidate: Candidate) -> set[str | None]:
     conda = (spec.split()[0] for spec in (candidate.stack.conda if candidate.stack else ()))
     in_conda = (library for name in conda for library in libraries_in_conda(name))
     return {*in_conda, *map(library_of, shared_stack.tested_wheels(candidate))}
@@ -101,7 +103,7 @@ def _tensorflow_libraries(candidate: Candidate) -> set[str | None]:
 
 def _second_owners(candidate: Candidate, lock: Lock) -> set[str]:
     """Between two of the user's wheels the older CUDA stays, since packages can only go back."""
-    shareable, taken = shared_stack.tested_wheels(candidate), _tensorflow_libraries(candidate)
+    shareable, taken = shared_stack.tested_wheels(candidate), _own_libraries(candidate)
     seconds = {name for name in _brought(lock) if library_of(name) in taken}
     for owners in _contested(lock).values():
         wheels = sorted(filter(library_of, owners), key=cuda_major_of)
@@ -112,20 +114,20 @@ def _second_owners(candidate: Candidate, lock: Lock) -> set[str]:
 def _share(resolution: Resolution, solve: Solve, unshared: Lock) -> Lock | None:
     candidate = resolution.candidate
     matrix, target = resolution.ranking.matrix, resolution.ranking.target
-    free = _limited(_without_cuda(resolution), shared_stack.limits(matrix, candidate, target))
+    free = limited(_without_cuda(resolution), shared_stack.limits(matrix, candidate, target))
     try:
         lock, bans = _solve_banning(free, solve, candidate, _second_owners(candidate, unshared))
         brought = _brought(lock)
         # Packages that take a range of versions, as JAX does, leave the tested CUDA in place.
         with suppress(ConflictError):
             held = [Rule(each.pin) for each in lock.pypi if each.name not in brought]
-            tested = solve(_limited(resolution, [*bans, *held]))
+            tested = solve(limited(resolution, [*bans, *held]))
             if not _contested(tested) and tested.user_packages == lock.user_packages:
-                return replace(tested, runtime=runtime_for(_limited(resolution, bans)))
+                return replace(tested, runtime=runtime_for(limited(resolution, bans)))
         moved = shared_stack.sharing(matrix, candidate, target, brought)
         if moved is None:
             return None
-        shared = solve(_limited(conclude(resolution.ranking, moved, resolution.asked), bans))
+        shared = solve(limited(conclude(resolution.ranking, moved, resolution.asked), bans))
     except ConflictError:
         return None
     return None if _contested(shared) else shared
@@ -136,7 +138,7 @@ def _solve_banning(
 ) -> tuple[Lock, list[Rule]]:
     """Each round takes the packages back to an earlier CUDA, until no library has two owners."""
     bans = [Rule(f"{name}<0") for name in sorted(banned)]
-    lock = solve(_limited(resolution, bans))
+    lock = solve(limited(resolution, bans))
     more = _second_owners(candidate, lock) - banned
     return _solve_banning(resolution, solve, candidate, banned | more) if more else (lock, bans)
 
@@ -168,7 +170,8 @@ def _notes(resolution: Resolution, unshared: Lock, shared: Lock) -> Iterator[Not
         text = f"CUDA {plan.cuda} with cuDNN {plan.cudnn} replaces the tested {usual}."
         yield Note(NoteKind.WARNING, text)
     if older := [library_of(n) or n for n, v in tested.items() if wheels.get(n, v) < v]:
-        text = f"Your packages need an older {', '.join(older)} than TensorFlow was tested with."
+        own = shared.plan.framework
+        text = f"Your packages need an older {', '.join(older)} than {own} was tested with."
         yield Note(NoteKind.WARNING, text)
 
 
@@ -180,11 +183,11 @@ def _refusal(resolution: Resolution, solve: Solve, unshared: Lock) -> NothingFit
     theirs += [f"conda's {each.name}" for each in unshared.conda if libraries_in_conda(each.name)]
     cause = f"They bring {', '.join(theirs)}."
     if stack:
-        cause += f" TensorFlow {plan.tensorflow} uses {stack} here, and cannot share those."
+        cause += f" {plan.title} uses {stack} here, and cannot share those."
     ways = []
     if pins := _versions_that_share(resolution, solve, unshared):
         wanted = tuple(map(Requirement, pins))
-        ways.append(Amendment(requirements=wanted, reason=f"keep TensorFlow {plan.minor}"))
+        ways.append(Amendment(requirements=wanted, reason=f"keep {plan.framework} {plan.minor}"))
     other = _release_that_shares(resolution, solve, unshared) if stack else None
     if other:
         ways.append(Amendment(version=other, reason="keep your packages"))

@@ -22,6 +22,7 @@ from provisioner.resolver.ranking import Ranking
 from provisioner.resolver.resolution import Resolution
 from provisioner.resolver.rules import clashes
 from provisioner.solver.conflict import ConflictError
+from provisioner.solver.guests import solve_with_guests
 from provisioner.solver.one_cuda import solve_with_one_cuda, with_cuda_of
 from provisioner.solver.period import period_of_newest_pin
 from provisioner.solver.precedent import Precedent
@@ -96,7 +97,7 @@ class Search:
             other = self._solver(attempt)
             return other.solve_until(day if day != solver.period else other.period, give)
 
-        return solve_with_one_cuda(solver.resolution, solve)
+        return solve_with_guests(solver.resolution, lambda each: solve_with_one_cuda(each, solve))
 
     def _solve_anew(self, resolution: Resolution) -> Lock:
         solver = self._solver(resolution)
@@ -130,7 +131,10 @@ class Search:
 
     def _suited(self, candidates: Iterable[Candidate]) -> list[Candidate]:
         """Those that suit the index's file lists best."""
-        fitting = [each for each in candidates if not self._ranking.clashes(each)]
+        build = self._resolution.candidate.release.build  # whose index the catalog reads
+        fitting = [
+            e for e in candidates if e.release.build == build and not self._ranking.clashes(e)
+        ]
 
         def cost(candidate: Candidate) -> tuple[int, int]:
             misfits = [*self._unready(candidate.python), *clashes(self._wishes, candidate)]
@@ -171,7 +175,7 @@ class Search:
         for candidate in (each for each in candidates if not self._impossible(each.python)):
             groups.setdefault((candidate.release.version, candidate.python), []).append(candidate)
         # Another Python helps only if the conflict turns on it, or it has other patches.
-        refuted = set() if conflict.turns_on_python else {first.plan.tensorflow}
+        refuted = set() if conflict.turns_on_python else {first.plan.version}
         for (release, python), whole in groups.items():
             by_patch = {e.patch.version: e for e in whole if e.patch.version not in refuted}
             if not by_patch:
@@ -182,7 +186,7 @@ class Search:
                 self._is_cut_short = True
                 break
             self._tries += 1
-            self._progress.say(f"Trying TensorFlow {release} with Python {python}.")
+            self._progress.say(f"Trying {self._matrix.framework} {release} with Python {python}.")
             try:
                 newest = first.moved_to(next(iter(by_patch.values())), cause, cause)
                 candidate = by_patch[start.newest_fitting(newest, list(by_patch))]
@@ -229,7 +233,8 @@ class Search:
             code, message = "package-unavailable", f"No index has {', '.join(lines)}."
             hints = ["check the spelling, or name the index that has it in PIP_EXTRA_INDEX_URL"]
         if self._is_cut_short:
-            hints.append("the search stopped at its limit; --tf or --python narrows it")
+            option = self._matrix.framework.option
+            hints.append(f"the search stopped at its limit; {option} or --python narrows it")
         return RefusalError(code, message, islice(self._ways_out(start), 1), hints)
 
     def _ways_out(self, start: Solver) -> Iterator[Amendment]:
@@ -250,7 +255,8 @@ def _amendment_for(resolution: Resolution, lock: Lock) -> Amendment:
     for each in pins:
         each.specifier = named(each.name, f"=={moved[each.name]}").specifier
     return Amendment(
-        version=str(lock.plan.tensorflow) if pins else None,
+        framework=lock.plan.framework,
+        version=str(lock.plan.version) if pins else None,
         python=str(lock.plan.python) if pins else None,
         requirements=tuple(pins),
         conda=tuple(by_name(each) for each in wanted.conda if each.name in moved),

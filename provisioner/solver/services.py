@@ -20,7 +20,7 @@ MOST_SECONDS = 170
 
 class Services:
     def __init__(self, resolution: Resolution, store: Store, progress: Progress = SILENT) -> None:
-        build = resolution.ranking.matrix.builds.get(resolution.plan.route.build)
+        build = resolution.ranking.matrix.vendors.get(resolution.plan.route.build)
         self.store, self._progress = store, progress
         self.catalog = Catalog(store.repositories, resolution.plan.platform, build)
         self.conda = CondaSolver(store.repositories, store.cache.root, self.new_folder())

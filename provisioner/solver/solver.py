@@ -10,10 +10,11 @@ from packaging.version import Version
 from provisioner.engines import uv
 from provisioner.errors import EnvforgeError, NothingFitsError
 from provisioner.lockfile.lock import CHANNEL, CondaPackage, Layer, Lock, PypiPackage
+from provisioner.matrix.cuda_owners import library_of
 from provisioner.model.plan import WHY_LEFT_OUT, Note, NoteKind
 from provisioner.model.request import WITH
 from provisioner.network.index import IndexFile
-from provisioner.requirements import conda_spec, pin_of
+from provisioner.requirements import conda_spec
 from provisioner.resolver.packages import has_compilers
 from provisioner.resolver.resolution import Resolution
 from provisioner.resolver.runtime import runtime_for
@@ -139,7 +140,7 @@ class Solver:
         framework = Requirement(f"{plan.distribution}{','.join(f'!={each}' for each in others)}")
         user = (each for each in rules.user if each.name not in _FROM_CONDA)
         wanted = [each for each in user if self._catalog.has_file(each, plan.python)]
-        if min(plan.python, self._plan.python) < uv.OLDEST_PYTHON:
+        if min(plan.python, self._plan.python) < uv.OLDEST_PYTHON or self._catalog.vendored:
             return max(patches)  # each would have to be downloaded
         problem = Problem(
             requirements=[framework, *wanted],
@@ -235,12 +236,14 @@ class Solver:
             raise unsupplied(self.resolution, error) from None
 
     @cached_property
-    def _tensorflow_wheel(self) -> IndexFile:
+    def _framework_wheel(self) -> IndexFile:
         plan = self._plan
-        wheel = self._catalog[plan.distribution].file(plan.tensorflow, plan.python)
+        wheel = self._catalog[plan.distribution].file(
+            self.resolution.candidate.version, plan.python
+        )
         if wheel is None:
             index = self._repositories.index_for(plan.route.build)
-            message = f"{index} has no {plan.distribution} {plan.tensorflow}."
+            message = f"{index} has no {plan.distribution} {plan.version}."
             hint = self._repositories.hint_for(plan.route.build)
             raise EnvforgeError("not-on-server", message, [hint])
         return wheel
@@ -257,7 +260,7 @@ class Solver:
     @cached_property
     def _pypi(self) -> PypiSolver:
         platform = self._plan.platform
-        glibc_minor = max(glibc_minor_for(self._tensorflow_wheel.name), self._rules.glibc_minor)
+        glibc_minor = max(glibc_minor_for(self._framework_wheel.name), self._rules.glibc_minor)
         if self._plan.python < uv.OLDEST_PYTHON:
             return OldPythonSolver(self._services, self._builder, platform)
         return UvSolver(self._services, self._builder, platform, glibc_minor)
@@ -267,7 +270,7 @@ class Solver:
         return self.resolution.candidate.patch.date + GRACE
 
     def _dated_solver(self) -> PypiSolver:
-        is_dated = self._tensorflow_wheel.uploaded is not None
+        is_dated = self._framework_wheel.uploaded is not None
         if not (is_dated or self._catalog.has_dates(self._plan.distribution)):
             raise EnvforgeError(
                 "index-has-no-dates",
@@ -285,11 +288,12 @@ class Solver:
     def _stack(self) -> Pins:
         base, as_of = self._base, self._request.as_of
         apart = {*self._rules.excluded, *(each.name for each in self._rules.overrides)}
+        own: Pins = {}
         if base and (self._held or not (as_of and as_of < self._stack_date)):
-            own = (e for e in base.pypi if e.layer is not Layer.USER and e.name not in apart)
-            # A held lock may have been for another build.
-            pinned = {e.name: pin for e in self._rules.stack if self._held and (pin := pin_of(e))}
-            return pinned | {each.name: each.version for each in own}
+            kept = (e for e in base.pypi if e.layer is not Layer.USER and e.name not in apart)
+            own = {each.name: each.version for each in kept}
+        if self._plan.distribution in own:  # a held lock may have been for another build
+            return own
         problem = Problem(
             requirements=self._rules.stack,
             python=self._python_version,
@@ -298,7 +302,7 @@ class Solver:
             until=min(self._stack_date, as_of or datetime.date.max),
             exempt=[self._plan.distribution, *(each.name for each in self._rules.cuda)],
         )
-        return self._dated_solver().solve(problem)
+        return self._dated_solver().solve(problem) | own
 
     def _compiler_notes(self, packages: Sequence[PypiPackage]) -> Iterator[Note]:
         python = self._plan.python
@@ -318,10 +322,12 @@ class Solver:
 
     def _locate(self, pins: Pins, stack: Pins) -> tuple[PypiPackage, ...]:
         known = {(e.name, e.version): e for e in self._base.pypi} if self._base else {}
+        is_bundled = self.resolution.candidate.release.is_bundled
         layers = {
             **dict.fromkeys(pins, Layer.USER),
             **dict.fromkeys(stack, Layer.FRAMEWORK),
             **{each.name: Layer.CUDA for each in self._rules.cuda},
+            **{name: Layer.CUDA for name in stack if is_bundled and library_of(name)},
         }
         kept = [known[pin] for pin in pins.items() if pin in known]
         rest = dict(pin for pin in pins.items() if pin not in known)
@@ -333,5 +339,5 @@ def _refuse_two_owners(conda: Sequence[CondaPackage], pypi: Sequence[PypiPackage
     wheels = {package.name for package in pypi}
     for package in conda:
         if package.name in wheels and any(spec.startswith("python") for spec in package.depends):
-            text = f"A conda package needs conda's {package.name}, and TensorFlow PyPI's."
+            text = f"A conda package needs conda's {package.name}, and another PyPI's."
             raise ConflictError(text)

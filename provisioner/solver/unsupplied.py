@@ -20,7 +20,7 @@ def unsupplied(resolution: Resolution, error: NothingFitsError) -> NothingFitsEr
     if stack is None or _is_from_wheels(stack):
         return error
     message = (
-        f"TensorFlow {plan.tensorflow} needs {stack} here, which the {CHANNEL} that you use "
+        f"{plan.title} needs {stack} here, which the {CHANNEL} that you use "
         f"does not have for {plan.platform}."
     )
     ranking, release = resolution.ranking, resolution.candidate.release

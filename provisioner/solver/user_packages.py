@@ -159,7 +159,9 @@ class UserPackages:
             elif cause := self._why_not(wish, is_loose or name in self._wanted.movable):
                 attempt = attempt.holding(name, self._nearest(wish), cause)
             elif name in self._rules.stale and wish.specifier and name not in self._limits:
-                attempt = attempt.holding(name, None, "it was listed for another TensorFlow")
+                attempt = attempt.holding(
+                    name, None, f"it was listed for another {self._plan.framework}"
+                )
             elif is_loose and (version := self._catalog.pinned(wish)):
                 held = {**attempt.held, name: str(version)}
                 attempt = replace(attempt, held=held, loosened=attempt.loosened | {name})
@@ -185,7 +187,7 @@ class UserPackages:
             return None
         limit = self._limits.get(name, _ANY)
         if not overlap(wish.specifier, limit):
-            return f"TensorFlow {self._plan.minor} needs {name}{limit}"
+            return f"{self._plan.framework} {self._plan.minor} needs {name}{limit}"
         if catalog.installs(wish, python):
             return None
         is_buildable = self._wanted.has_compilers or self._nearest(wish) is None
@@ -212,7 +214,7 @@ class UserPackages:
         held = attempt.held
         fixed = {each.name for each in self._rules.stack if pin_of(each)}
         blamed = [word for word in conflict.words if word not in fixed]
-        # TensorFlow's dependencies move before the user's own packages do.
+        # The framework's dependencies move before the user's own packages do.
         movable = [name for name in blamed if name in held]
         movable.sort(key=lambda name: (name in attempt.loosened, name not in stack))
         if movable:

@@ -8,6 +8,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from provisioner.errors import InputError, shorten
+from provisioner.matrix.framework import Framework
 from provisioner.model.constraint import Constraint
 from provisioner.model.evidence import Effect, Fact, Topic
 from provisioner.model.request import CONDA, typed
@@ -72,3 +73,9 @@ def _conda_requirement(spec: str) -> Requirement:
     if version.strip() and not requirement.specifier:
         raise refusal
     return renamed(requirement, name[1].lower())  # to conda, _ and - differ
+
+
+def second_build(subject: str, framework: Framework) -> InputError:
+    message = f"{subject} would put a second {framework} over the first."
+    hint = f"choose {framework} with {framework.option} alone"
+    return InputError("bad-requirement", message, [hint])

@@ -7,7 +7,7 @@ from dataclasses import replace
 from packaging.requirements import Requirement
 from packaging.version import Version
 
-from provisioner.errors import InputError, NothingFitsError
+from provisioner.errors import NothingFitsError
 from provisioner.lockfile.lock import Lock, Project
 from provisioner.matrix.releases import Matrix
 from provisioner.model.amendment import RefusalError
@@ -19,6 +19,7 @@ from provisioner.requirements import applies, parse_requirement
 from provisioner.resolver.resolution import Resolution, conclude
 from provisioner.solver import locks
 from provisioner.solver.precedent import NO_PRECEDENT, Precedent
+from provisioner.sources.additions import second_build
 from provisioner.sources.inspection import Inspected, Inspection
 from provisioner.store.store import Store
 
@@ -51,8 +52,7 @@ def lock_with_projects(
     progress.finish(_INSPECTING)
     found = inspection.found
     for name in found.keys() & matrix.distributions.keys():
-        message = f"{found[name].source.label} would put a second TensorFlow over the first."
-        raise InputError("bad-requirement", message, ["choose TensorFlow with --tf alone"])
+        raise second_build(found[name].source.label, matrix.framework)
     for one in found.values():
         _require_a_python(resolution, one)
     needs = needs_of(matrix, request, [one.project for one in found.values()])
@@ -128,12 +128,12 @@ def _misfits(matrix: Matrix, one: Inspected, request: Request, plan: Plan) -> It
         if (
             needed.name in matrix.distributions
             and applies(needed, plan.platform, plan.python)
-            and not needed.specifier.contains(plan.tensorflow, prereleases=True)
+            and not needed.specifier.contains(plan.version, prereleases=True)
         ):
             text = f"{name} requires {needed.name}{needed.specifier}"
             _refuse_if_avoidable(matrix, needed, request, plan, text)
             whose = "suits the rest" if request.code else "you asked for"
-            text += f", and gets the {plan.tensorflow} that {whose}."
+            text += f", and gets the {plan.version} that {whose}."
             yield Note(NoteKind.WARNING, text, name)
 
 
@@ -149,6 +149,7 @@ def _refuse_if_avoidable(
         if patch.version in allowed
     ]
     if fitting:
-        message = f"{text}, and this plan has {plan.tensorflow}."
-        hint = f"{fitting[-1]} is the newest release that it allows: --tf {fitting[-1]}"
+        message = f"{text}, and this plan has {plan.version}."
+        option = matrix.framework.option
+        hint = f"{fitting[-1]} is the newest release that it allows: {option} {fitting[-1]}"
         raise NothingFitsError("requirements-conflict", message, [hint], fitting[-1:])

@@ -15,6 +15,7 @@ from provisioner.lockfile import lock_file
 from provisioner.lockfile.glibc import require_glibc
 from provisioner.lockfile.lock import Lock, Project
 from provisioner.matrix.files import load_matrix
+from provisioner.matrix.releases import Matrix
 from provisioner.model.amendment import Amendment
 from provisioner.model.request import parse_date
 from provisioner.prefix import ownership, registry, replacement, state
@@ -57,7 +58,7 @@ def add(
     day, progress = None if as_of is None else parse_date(as_of), options.session.progress
     with opened(prefix, options.session) as (inventory, store):
         locks = locks_of(inventory).caught_up(store, progress)
-        amendment = edit.adding(load_matrix(), locks.own, prefix.path, texts, day)
+        amendment = edit.adding(_matrix(locks), locks.own, prefix.path, texts, day)
         if locks.workspace:
             sources = tuple(map(locks.workspace.respelt, amendment.sources))
             amendment = replace(amendment, sources=sources)
@@ -69,7 +70,7 @@ def add(
 def remove(names: Sequence[str], prefix: Prefix, options: ChangeOptions) -> Revision:
     with opened(prefix, options.session) as (inventory, store):
         locks = locks_of(inventory).caught_up(store, options.session.progress)
-        amendment = edit.removing(load_matrix(), locks.own, inventory, names)
+        amendment = edit.removing(_matrix(locks), locks.own, inventory, names)
         change = _edited(inventory, locks, amendment, store, options)
     gone = amendment.without - amendment.only_conda - amendment.only_pypi
     for name in sorted(gone & {each.name for each in change.lock.packages}):
@@ -86,10 +87,10 @@ def upgrade(
     day, progress = None if as_of is None else parse_date(as_of), options.session.progress
     with opened(prefix, options.session) as (inventory, store):
         locks = locks_of(inventory).caught_up(store, progress)
-        names, old = edit.upgrading(load_matrix(), locks.own, prefix.path, texts), locks.own
+        names, old = edit.upgrading(_matrix(locks), locks.own, prefix.path, texts), locks.own
 
         def upgraded(lock: Lock) -> Lock:
-            return revision.upgrade(load_matrix(), lock, names, day, prefix.path, store, progress)
+            return revision.upgrade(_matrix(locks), lock, names, day, prefix.path, store, progress)
 
         locks = locks.changed(upgraded, store, progress)
         staying = {each.name for each in {*old.packages} & {*locks.own.packages}}
@@ -163,6 +164,10 @@ def locks_of(inventory: Inventory) -> Locks:
     return Locks.of(lock, Workspace.of(inventory.prefix, lock))
 
 
+def _matrix(locks: Locks) -> Matrix:
+    return load_matrix(locks.own.plan.framework)
+
+
 def _edited(
     inventory: Inventory, locks: Locks, amendment: Amendment, store: Store, options: ChangeOptions
 ) -> Revision:
@@ -171,7 +176,7 @@ def _edited(
     path, progress = inventory.prefix.path, options.session.progress
 
     def revised(lock: Lock) -> Lock:
-        return revise(load_matrix(), lock, amendment, path, store, progress)
+        return revise(_matrix(locks), lock, amendment, path, store, progress)
 
     return _converge(inventory, locks.changed(revised, store, progress), store, options)
 

@@ -45,7 +45,6 @@ from provisioner.workflows.recipe import (
 )
 from provisioner.workflows.selection import (
     Selection,
-    parse_options,
     resolve_here,
     resolve_selection,
 )
@@ -101,10 +100,10 @@ def order_for(
         require_lock(locks)
     prefix, present = _present(selection, workspace, destination, locks)
     if (locks := present or locks) is None:
-        is_bare = selection.names_no_tensorflow
+        is_bare = selection.names_no_framework
         recipe = (resolve_here if is_bare else resolve_selection)(selection, session)
         return Order(_settle(recipe, destination, session), destination, workspace)
-    machine, progress = machine_of(selection), session.progress
+    machine, progress = machine_of(selection, locks.own), session.progress
     with session.open_store() as store:
         locks = locks.relisted(store, progress, selection, is_locked=is_locked)
         if present and machine.is_served_by(present.own):
@@ -138,13 +137,17 @@ def _present(
                 lock = locations.located(lock_file.read(prefix.lock_path), prefix.lock_path)
             if Workspace.of(prefix, lock) == workspace:
                 found = Locks.of(lock, workspace)
-                if found.shared and agrees(parse_options(load_matrix(), selection), found.shared):
+                if found.shared and agrees(selection, found.shared):
                     return prefix, found
     return None, None
 
 
 def _settle(recipe: Recipe, destination: Destination | None, session: Session) -> Recipe:
-    if not (isinstance(recipe, Resolution) and (recipe.wanted.required or recipe.wanted.preferred)):
+    if not isinstance(recipe, Resolution):
+        return recipe
+    if not (
+        recipe.wanted.required or recipe.wanted.preferred or recipe.candidate.release.is_variant
+    ):
         return recipe
     if destination:
         is_free = False
@@ -164,7 +167,7 @@ def _places(resolution: Resolution, destination: Destination) -> Iterator[Prefix
     yield checked_prefix(resolution, destination)
     if destination.name is None and not destination.path:
         for release in resolution.ranking.allowed:
-            yield Prefix(absolute(default_path(str(release.version))))
+            yield Prefix(absolute(Path(f"{release.framework.short}-{release.version}")))
 
 
 def create(
@@ -202,7 +205,7 @@ def _code_now(order: Order, lock: Lock) -> ProjectCode | None:
     if not (order.locks and order.workspace and lock.request.code):
         return lock.request.code
     request = reread(lock, order.workspace.read(lock))
-    return on_stack_of(load_matrix(), lock, request).request.code
+    return on_stack_of(load_matrix(lock.plan.framework), lock, request).request.code
 
 
 def _update(prefix: Prefix, locks: Locks, options: ChangeOptions) -> Creation:
@@ -251,10 +254,6 @@ def _preview(prefix: Prefix, recipe: Recipe, session: Session) -> Creation:
     return Creation(prefix=prefix, lock=lock, was_built=False)
 
 
-def default_path(minor: str) -> Path:
-    return Path(f"tf-{minor}")
-
-
 def _named(destination: Destination) -> Prefix | None:
     if destination.name is not None:
         return registration.prefix_for_name(destination.name)
@@ -262,7 +261,7 @@ def _named(destination: Destination) -> Prefix | None:
 
 
 def checked_prefix(recipe: Recipe, destination: Destination) -> Prefix:
-    prefix = _named(destination) or Prefix(absolute(default_path(recipe.plan.minor)))
+    prefix = _named(destination) or Prefix(absolute(Path(recipe.plan.name)))
     check_buildable(prefix, recipe.plan)
     lock = given_lock(recipe)
     if destination.kernel and lock and KERNEL not in {each.name for each in lock.packages}:

@@ -9,7 +9,6 @@ from provisioner.exports import build_context
 from provisioner.exports.formats import Export, ExportOptions, Job, format_for
 from provisioner.exports.output import write_files
 from provisioner.lockfile.lock import Lock, Project
-from provisioner.matrix.files import load_matrix
 from provisioner.model.plan import Plan
 from provisioner.resolver.resolution import Resolution
 from provisioner.sources.image_files import archive_files, carry
@@ -41,7 +40,7 @@ def export(
         build_context.require_fit(recipe.plan, given_lock(recipe), base)
 
     def path_for(plan: Plan) -> Path:
-        path = options.path or Path(chosen.default_path.format(minor=plan.minor))
+        path = options.path or Path(chosen.default_path.format(name=plan.name))
         return path / chosen.default_path if not chosen.is_folder and path.is_dir() else path
 
     def is_held(project: Project) -> bool:
@@ -62,7 +61,7 @@ def export(
             if recipe.request.sources or recipe.rules.overrides:
                 raise
             mirrors = build_context.Mirrors.of(store.repositories, plan)
-            made = chosen.make_unsolved(load_matrix(), recipe, path, mirrors)
+            made = chosen.make_unsolved(recipe.ranking.matrix, recipe, path, mirrors)
         else:
             files: Mapping[str, str | Path] = {}
             if chosen.holds_projects:

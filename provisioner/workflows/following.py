@@ -49,7 +49,7 @@ class Locks:
 
     def _fitter(self, store: Store, progress: Progress) -> Fitter:
         read = self.workspace.read if self.workspace else None
-        return Fitter(load_matrix(), store, progress, read)
+        return Fitter(load_matrix(self.own.plan.framework), store, progress, read)
 
     @property
     def is_behind(self) -> bool:
@@ -93,7 +93,9 @@ class Locks:
         if is_locked:
             raise stale_lock(told, "run `envforge sync` or `envforge lock`, and commit the lock")
         progress.say(told)
-        new = relisting.relisted(load_matrix(), lock, reading, store, progress)
+        new = relisting.relisted(
+            load_matrix(self.own.plan.framework), lock, reading, store, progress
+        )
         return replace(self, shared=new) if self.shared else replace(self, own=new)
 
     def changed(self, change: Callable[[Lock], Lock], store: Store, progress: Progress) -> "Locks":

@@ -54,7 +54,7 @@ def rebuild(
         environment = environment_at(prefix, matrix)
         refuse_protected(prefix, store.cache.root)
         refuse_project(environment.inventory)
-        request, target = read_selection(matrix, selection)
+        request, target = read_selection(selection, matrix.framework)
         options = None if selection.is_empty else request
         first = propose(environment, options, target, store, progress)
         diagnosis = examine(environment, matrix)

@@ -12,7 +12,7 @@ from provisioner.lockfile import lock_file
 from provisioner.lockfile.lock import Lock
 from provisioner.matrix.files import load_matrix
 from provisioner.model.amendment import Amendable
-from provisioner.model.request import Request, parse_version_range
+from provisioner.model.request import parse_version_range
 from provisioner.prefix.layout import Prefix
 from provisioner.progress import Progress
 from provisioner.resolver.recognition import recognise
@@ -36,7 +36,7 @@ def choose_recipe(selection: Selection, lock_path: Path | None, session: Session
         if locks := project_locks(selection, session):
             with session.open_store() as store:
                 locks = locks.relisted(store, session.progress, selection)
-                locks = locks.for_machine(machine_of(selection), store, session.progress)
+                locks = locks.for_machine(machine_of(selection, locks.own), store, session.progress)
             return replace(locks.own, follows=None)
         return resolve_selection(selection, session)
     if not selection.without_machine.is_empty:
@@ -50,8 +50,8 @@ def choose_recipe(selection: Selection, lock_path: Path | None, session: Session
         raise InputError("bad-usage", message, ["give those to `envforge pack`"])
     try:
         with session.open_store() as store:
-            fitter = Fitter(load_matrix(), store, session.progress)
-            return fitter.for_machine(recipe, machine_of(selection))
+            fitter = Fitter(load_matrix(recipe.plan.framework), store, session.progress)
+            return fitter.for_machine(recipe, machine_of(selection, recipe))
     except Amendable as error:  # no other option goes with --lock
         error.amendments = tuple(e for e in error.amendments if e.cpu and not e.moves_the_stack)
         raise
@@ -66,18 +66,22 @@ def read_recipe(path: Path) -> Lock | Pack:
         return located(replace(lock_file.loads(text, str(path)), follows=None), path)
     from provisioner.lockfile import conda_lock  # importing conda-lock takes a second
 
-    return conda_lock.loads(text, str(path), load_matrix(), host_platform())
+    return conda_lock.loads(text, str(path), host_platform())
 
 
-def machine_of(selection: Selection) -> Machine:
-    return Machine(parse_options(load_matrix(), selection), find_target(load_matrix(), selection))
+def machine_of(selection: Selection, lock: Lock) -> Machine:
+    matrix = load_matrix(lock.plan.framework)
+    return Machine(parse_options(matrix, selection), find_target(matrix, selection))
 
 
-def agrees(options: Request, lock: Lock) -> bool:
+def agrees(selection: Selection, lock: Lock) -> bool:
     """Whether the release, Python, route and date that were typed are the lock's."""
     plan = lock.plan
+    if next(iter(selection.versions), plan.framework) is not plan.framework:
+        return False
+    options = parse_options(load_matrix(plan.framework), selection)
     return (
-        plan.tensorflow in parse_version_range(options.version or "latest")
+        plan.version in parse_version_range(options.version or "latest")
         and options.python in (None, str(plan.python))
         and options.route.bridge in (None, plan.route.bridge)
         and options.as_of in (None, lock.request.as_of)
@@ -90,7 +94,7 @@ def project_locks(selection: Selection, session: Session) -> Locks | None:
     if not (workspace and workspace.lists == WHOLE and os.path.lexists(workspace.lock_path)):
         return None
     shared = workspace.own_lock()
-    if shared and agrees(parse_options(load_matrix(), selection), shared):
+    if shared and agrees(selection, shared):
         return Locks(own=shared, workspace=workspace, shared=shared, found=lock_file.digest(shared))
     what = f"is for {shared.plan.summary}" if shared else "was not made from this folder"
     session.progress.say(

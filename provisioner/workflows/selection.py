@@ -2,8 +2,8 @@
 
 import functools
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,20 +13,22 @@ from provisioner.errors import InputError, shorten
 from provisioner.host.detection import detect, visible_gpus
 from provisioner.host.gpu_names import parse_gpu
 from provisioner.matrix.files import load_matrix
-from provisioner.matrix.releases import Matrix
+from provisioner.matrix.framework import DEFAULT, Framework
+from provisioner.matrix.releases import CPU, OFFICIAL, Matrix
 from provisioner.model.request import (
     Request,
     Target,
     parse_date,
     parse_driver,
     parse_python,
+    parse_version_range,
 )
-from provisioner.model.route import OFFICIAL, LocalCuda, Route
+from provisioner.model.route import LocalCuda, Route
 from provisioner.progress import SILENT
 from provisioner.readers.lists.listing import Listing
 from provisioner.readers.models.formats import is_model
 from provisioner.resolver.resolution import Resolution, resolve
-from provisioner.sources.additions import Additions, after_prefix, parse_additions
+from provisioner.sources.additions import Additions, after_prefix, parse_additions, second_build
 from provisioner.sources.notation import is_location
 from provisioner.system import glibc
 from provisioner.system.files import absolute
@@ -43,7 +45,7 @@ _OF_THE_MACHINE = ("gpus", "driver", "cpu", "platform", "allow_unsupported", "bu
 class Selection:
     """The options as they were typed."""
 
-    tensorflow: str | None = None
+    versions: Mapping[Framework, str] = field(default_factory=dict)  # the first is the plan's own
     python: str | None = None
     gpus: tuple[str, ...] = ()
     driver: str | None = None
@@ -81,14 +83,14 @@ class Selection:
         return tuple(filter(is_location, self.requirements))
 
     @property
-    def names_no_tensorflow(self) -> bool:
-        return self.tensorflow is None and not self.files and not self.locations
+    def names_no_framework(self) -> bool:
+        return not self.versions and not self.files and not self.locations
 
 
 def find_target(matrix: Matrix, selection: Selection) -> Target:
     name = selection.platform or str(host_platform())
     if name not in PLATFORMS:
-        message = f"There is no TensorFlow for the platform {name!r}."
+        message = f"There is no {matrix.framework} for the platform {name!r}."
         raise InputError("bad-platform", message, [f"use --platform with {', '.join(PLATFORMS)}"])
     platform = replace(PLATFORMS[name], glibc_minor=selection.image_glibc_minor)
     platform = replace(platform, glibc_minor=glibc.target_minor(platform))
@@ -105,8 +107,15 @@ def find_target(matrix: Matrix, selection: Selection) -> Target:
     return Target(platform=platform, gpus=gpus, driver_version=driver, problem=found.problem)
 
 
-def read_selection(matrix: Matrix, selection: Selection) -> tuple[Request, Target]:
+def framework_for(selection: Selection) -> Framework:
+    return next(iter(selection.versions), DEFAULT)
+
+
+def read_selection(
+    selection: Selection, framework: Framework | None = None
+) -> tuple[Request, Target]:
     """The options, with what their lists and folder say."""
+    matrix = load_matrix(framework or framework_for(selection))
     target = replace(
         find_target(matrix, selection), find_cudas=functools.partial(_cudas_here, matrix)
     )
@@ -146,7 +155,10 @@ def read_files(
 
 
 def parse_options(matrix: Matrix, selection: Selection) -> Request:
-    additions = parse_additions((*selection.requirements, *selection.implied))
+    versions = {each: text.strip() for each, text in selection.versions.items()}
+    version = versions.pop(matrix.framework, None)
+    guests = (f"{each.module}{parse_version_range(text)}" for each, text in versions.items())
+    additions = parse_additions((*selection.requirements, *selection.implied, *guests))
     _refuse_stack(matrix, additions)
     without = frozenset(after_prefix(e) or canonicalize_name(e.strip()) for e in selection.without)
     for name in without & {"python", *matrix.distributions, *additions.names}:
@@ -154,10 +166,12 @@ def parse_options(matrix: Matrix, selection: Selection) -> Request:
         raise InputError("bad-usage", f"--without cannot leave out {name}.", [hint])
     if not all(each and each.isprintable() for each in without):
         raise InputError("bad-usage", "--without was given no name.", ["give a package's name"])
+    route = _parse_route(matrix, selection)
     return Request(
-        version=None if selection.tensorflow is None else selection.tensorflow.strip(),
+        framework=matrix.framework,
+        version=version,
         python=None if selection.python is None else parse_python(selection.python),
-        cpu=selection.cpu,
+        cpu=selection.cpu or route.build == CPU,
         constraints=additions.constraints,
         evidence=additions.facts,
         without=without,
@@ -165,7 +179,7 @@ def parse_options(matrix: Matrix, selection: Selection) -> Request:
         allow_unsupported=selection.allow_unsupported,
         memory_growth=not selection.no_memory_growth,
         compilers=selection.compilers,
-        route=_parse_route(matrix, selection),
+        route=route,
         is_build_typed=selection.build is not None,
     )
 
@@ -178,14 +192,26 @@ def _cudas_here(matrix: Matrix) -> Iterator[LocalCuda]:
 
 def _parse_route(matrix: Matrix, selection: Selection) -> Route:
     build, cuda = OFFICIAL if selection.build is None else selection.build.strip().lower(), None
-    if build not in (OFFICIAL, *matrix.builds):
-        hint = f"use --build with {' or '.join((OFFICIAL, *matrix.builds))}"
+    if build not in (OFFICIAL, *matrix.vendors):
+        hint = f"use --build with {' or '.join((OFFICIAL, *matrix.vendors))}"
         raise InputError("bad-usage", f"There is no build {shorten(build)!r}.", [hint])
-    for option, is_given in (("--cuda-from", selection.cuda_from), ("--build", build != OFFICIAL)):
+    for option, is_given in (
+        ("--cuda-from", selection.cuda_from),
+        ("--build", build not in (OFFICIAL, CPU)),
+    ):
         if is_given and selection.cpu:
             raise InputError(
                 "bad-usage", f"--cpu and {option} contradict each other.", ["give one"]
             )
+    known = {f"--{each.bridge}" for each in matrix.framework.eras}
+    known.update([] if matrix.releases[0].is_bundled else ["--cuda-from"])
+    given = {
+        "--tf1": selection.tf1,
+        "--keras2": selection.keras2,
+        "--cuda-from": selection.cuda_from,
+    }
+    for option in (each for each in given if given[each] and each not in known):
+        raise InputError("bad-usage", f"{option} is not for {matrix.framework}.", ["leave it out"])
     if selection.cuda_from:
         from provisioner.host.cuda_folders import parse_cuda_from
 
@@ -196,18 +222,18 @@ def _parse_route(matrix: Matrix, selection: Selection) -> Route:
 
 def _which_tensorflow(*facts: str) -> InputError:
     hints = [
-        "give a version, such as --tf 2.6; `envforge matrix` lists them",
+        "give a version, such as --tf 2.6 or --torch 1.13; `envforge matrix` lists them",
         "or give a project's folder or a saved model: -r PATH",
     ]
     return InputError("bad-usage", "\n".join(["Which TensorFlow?", *facts]), hints)
 
 
-def _read_here(matrix: Matrix, selection: Selection) -> tuple[Request, Target] | InputError:
+def _read_here(selection: Selection) -> tuple[Request, Target] | InputError:
     """With the working folder as the project; or why it is none."""
     if absolute(Path.home()).is_relative_to(absolute(Path())):  # nobody's project, and slow to read
         return _which_tensorflow()
     try:
-        return read_selection(matrix, replace(selection, files=(".",)))
+        return read_selection(replace(selection, files=(".",)))
     except InputError as error:
         if error.code == "no-tensorflow":
             return _which_tensorflow(error.message)
@@ -217,28 +243,27 @@ def _read_here(matrix: Matrix, selection: Selection) -> tuple[Request, Target] |
 
 
 def has_project_here() -> bool:
-    return not isinstance(_read_here(load_matrix(), Selection(cpu=True)), InputError)
+    return not isinstance(_read_here(Selection(cpu=True)), InputError)
 
 
 def resolve_here(selection: Selection, session: "Session | None" = None) -> Resolution:
     """With the working folder as the project, or failing that the packages of --with."""
-    matrix = load_matrix()
-    found = _read_here(matrix, selection)
+    found = _read_here(selection)
     if isinstance(found, InputError):
-        return _resolve_tools(matrix, selection, session, found)
-    return resolve(matrix, *found)
+        return _resolve_tools(load_matrix(), selection, session, found)
+    return resolve(load_matrix(found[0].framework), *found)
 
 
 def resolve_selection(
     selection: Selection, session: "Session | None" = None, *, must_build: bool = True
 ) -> Resolution:
     """The `session` serves where the packages of --with are all that there is to go by."""
-    matrix = load_matrix()
-    if not selection.names_no_tensorflow:
-        return resolve(matrix, *read_selection(matrix, selection), must_build=must_build)
+    if not selection.names_no_framework:
+        request, target = read_selection(selection)
+        return resolve(load_matrix(request.framework), request, target, must_build=must_build)
     if selection.requirements and has_project_here():  # `create` would go by that
         raise _which_tensorflow("This folder holds a project, which -r . reads.")
-    return _resolve_tools(matrix, selection, session, _which_tensorflow(), must_build)
+    return _resolve_tools(load_matrix(), selection, session, _which_tensorflow(), must_build)
 
 
 def _resolve_tools(
@@ -254,7 +279,7 @@ def _resolve_tools(
     from provisioner.workflows.session import Session
     from provisioner.workflows.tool import ToolReader, resolve_tools
 
-    request, target = read_selection(matrix, selection)
+    request, target = read_selection(selection, matrix.framework)
     session = session or Session(SILENT)
     step = f"Reading {shorten(', '.join(each.name for each in wanted))}"
     session.progress.start(step)
@@ -271,8 +296,7 @@ def _resolve_tools(
 def _refuse_stack(matrix: Matrix, additions: Additions) -> None:
     for each in (*additions.pypi, *additions.conda):
         if each.name in matrix.distributions:
-            message = f"--with {each} would put a second TensorFlow over the first."
-            raise InputError("bad-requirement", message, ["choose TensorFlow with --tf alone"])
+            raise second_build(f"--with {each}", matrix.framework)
     if any(each.name == "python" for each in additions.conda):
-        message = "--with cannot choose the Python, which must suit TensorFlow."
+        message = f"--with cannot choose the Python, which must suit {matrix.framework}."
         raise InputError("bad-requirement", message, ["choose it with --python"])

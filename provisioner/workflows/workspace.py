@@ -32,7 +32,7 @@ class Workspace:
     def for_options(selection: Selection) -> "Workspace | None":
         here = absolute(Path())
         paths = {absolute(Path(each)) for each in selection.files}
-        if selection.names_no_tensorflow or paths == {here}:
+        if selection.names_no_framework or paths == {here}:
             return Workspace(here)
         is_lasting = paths and all(each.is_dir() or each.is_file() for each in paths)
         return Workspace(here, selection.files) if is_lasting else None
@@ -81,7 +81,7 @@ class Workspace:
 
     def read(self, lock: Lock, selection: Selection = _NO_OPTIONS) -> Request:
         """The files as they are now, read under the lock's options, and what is newly typed."""
-        matrix, earlier = load_matrix(), lock.request
+        matrix, earlier = load_matrix(lock.plan.framework), lock.request
         typed = parse_options(matrix, selection)
         own = [each for each in earlier.constraints if each.strength is Strength.TYPED]
         options = replace(

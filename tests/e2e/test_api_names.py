@@ -1,7 +1,7 @@
 import pytest
 from packaging.version import Version
 
-from provisioner.frameworks.tensorflow.api_names import look_up
+from provisioner.frameworks.api_names import look_up
 from tests.e2e.conftest import succeed
 
 pytestmark = pytest.mark.e2e

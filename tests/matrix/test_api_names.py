@@ -1,7 +1,7 @@
 import pytest
 from packaging.version import Version
 
-from provisioner.frameworks.tensorflow.api_names import (
+from provisioner.frameworks.api_names import (
     PACKAGES,
     look_up,
     names_under,

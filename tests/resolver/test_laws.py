@@ -47,11 +47,11 @@ def test_no_plan_breaks_a_matrix_rule(request, target):
     if isinstance(plan, dict):
         assert plan["hints"] or plan["amendments"]
         return
-    release, stack = MATRIX.release_of(plan.tensorflow), MATRIX.stacks[plan.stack_name]
+    release, stack = MATRIX.release_of(plan.version), MATRIX.stacks[plan.stack_name]
     if plan.repairs:
         assert any(gpu.compute_capability.major > 9 for gpu in plan.gpus)
         release = MATRIX.repaired[release.version]
-    wheels = TABLES["wheels"][plan.distribution][str(plan.tensorflow)]
+    wheels = TABLES["wheels"][plan.distribution][str(plan.version)]
     assert str(plan.python) in wheels[str(target.platform)].split()
     assert request.python in (None, str(plan.python))
     assert target.platform in release.gpu_platforms
@@ -59,7 +59,7 @@ def test_no_plan_breaks_a_matrix_rule(request, target):
     compiled = []
     for gpu in plan.gpus:
         capability = gpu.compute_capability
-        for number, kernels in enumerate(release.kernels_of(plan.tensorflow)):
+        for number, kernels in enumerate(release.kernels_of(plan.version)):
             native = any(
                 s.major == capability.major and s.minor <= capability.minor for s in kernels.sass
             )

@@ -9,6 +9,7 @@ from packaging.requirements import Requirement
 
 from provisioner.lockfile import lock_file
 from provisioner.matrix import files as matrix_files
+from provisioner.matrix.framework import DEFAULT
 from provisioner.model.constraint import Constraint, Strength
 from provisioner.model.plan import Change
 from provisioner.model.request import Request, Target
@@ -252,7 +253,7 @@ def test_the_python_moves_to_one_that_a_pin_has_a_wheel_for(matrix, home, mirror
 def test_a_release_whose_cuda_is_not_packaged_is_for_the_cpu_unless_a_gpu_is_named(
     matrix, envforge
 ):
-    plan = resolve_selection(Selection(tensorflow="1.9")).plan
+    plan = resolve_selection(Selection(versions={DEFAULT: "1.9"})).plan
     assert (plan.cuda, plan.distribution) == (None, "tensorflow")
     assert any(note.is_warning and "CPU" in note.text for note in plan.notes)
     refused = envforge("lock", "--tf", "1.9", "--gpu", "6.1", "--json")
@@ -309,7 +310,9 @@ def test_compilers_come_from_conda_in_the_version_that_builds_old_c(lock, solvab
 
 @pytest.mark.parametrize(("release", "nvcc"), [("2.15", ["<12.3,>=12"]), ("2.6", [])])
 def test_compilers_include_the_nvcc_of_the_stack_where_it_is_packaged(release, nvcc):
-    selection = Selection(tensorflow=release, gpus=("8.6",), platform="linux-64", compilers=True)
+    selection = Selection(
+        versions={DEFAULT: release}, gpus=("8.6",), platform="linux-64", compilers=True
+    )
     resolution = resolve_selection(selection)
     added = resolution.wanted.conda
     assert [str(each.specifier) for each in added if "nvcc" in each.name] == nvcc

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from provisioner.lockfile import lock_file
+from provisioner.matrix.framework import DEFAULT
 from provisioner.model.plan import NoteKind
 from provisioner.progress import SILENT
 from provisioner.solver import builder
@@ -78,7 +79,7 @@ def test_each_kind_of_the_solver_s_notes_is_read_back_from_the_lock(lock, mirror
     installed = "Package Version\ndemanding 1.0\nframes 3.0\nprivate 1.0\n"
     Path("list.txt").write_text(installed)
     selection = Selection(
-        tensorflow=TENSORFLOW, cpu=True, files=("list.txt",), requirements=("native",)
+        versions={DEFAULT: TENSORFLOW}, cpu=True, files=("list.txt",), requirements=("native",)
     )
     written = write_lock(selection, Path("envforge.lock"), Session(SILENT))
     assert {note.package: note.kind for note in written.notes if note.package} == {

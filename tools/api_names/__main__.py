@@ -19,7 +19,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from provisioner.frameworks.tensorflow.api_names import PACKAGES
+from provisioner.frameworks.api_names import PACKAGES
 from provisioner.matrix.files import load_matrix
 from provisioner.matrix.releases import Release
 from provisioner.network.repositories import Repositories

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from provisioner.frameworks.tensorflow.api_names import is_tabled
+from provisioner.frameworks.api_names import is_tabled
 from tools.api_names.bindings import (
     OBJECT,
     Class,

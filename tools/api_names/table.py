@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from provisioner.frameworks.tensorflow.api_names import FORMAT, table_path
+from provisioner.frameworks.api_names import FORMAT, table_path
 from tools.api_names.site import Node
 
 _State = tuple[int | None, ...]  # a node in each release

@@ -20,6 +20,7 @@ from provisioner.host import cuda_search, detection, nvidia_smi
 from provisioner.lockfile import lock_file
 from provisioner.lockfile.lock import CHANNEL
 from provisioner.matrix.files import load_matrix
+from provisioner.matrix.framework import DEFAULT
 from provisioner.network import index, settings
 from provisioner.network.client import Page
 from provisioner.network.url import Url
@@ -65,7 +66,7 @@ def _resolved(selection: Selection) -> object:
 
 def _option(data: bytes) -> object:
     label, content = _labelled(data)
-    text, base = _argument(content), replace(_MACHINE, tensorflow="2.6")
+    text, base = _argument(content), replace(_MACHINE, versions={DEFAULT: "2.6"})
     if label == "--base-image":
         return check_reference(text)
     if label == "--launcher":
@@ -78,7 +79,7 @@ def _option(data: bytes) -> object:
         "--as-of": replace(base, as_of=text),
         "--with": replace(base, requirements=(text,)),
     }
-    return _resolved(selections.get(label.rstrip("=")) or replace(base, tensorflow=text))
+    return _resolved(selections.get(label.rstrip("=")) or replace(base, versions={DEFAULT: text}))
 
 
 def _package_list(name: str, data: bytes) -> object:
@@ -216,7 +217,7 @@ def _cuda_folder(data: bytes) -> object:
         named = old_cuda.named_folders(Prefix(Path().absolute(), LINUX_64))
         ours = [each for each in named if os.path.abspath(each).startswith(os.getcwd())]
         found = list(cuda_search.find_cudas(load_matrix(), ours))
-        selection = replace(_MACHINE, tensorflow="2.6", cuda_from=(".",))
+        selection = replace(_MACHINE, versions={DEFAULT: "2.6"}, cuda_from=(".",))
         return len(found), _resolved(selection)
 
 

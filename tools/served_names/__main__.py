@@ -15,8 +15,8 @@ from pathlib import Path
 
 from packaging.version import Version
 
+from provisioner.frameworks.api_names import SERVED, table_path
 from provisioner.frameworks.tensorflow import bridges, served
-from provisioner.frameworks.tensorflow.api_names import SERVED, table_path
 from provisioner.matrix.files import load_matrix
 from provisioner.model.route import Route
 from tools.api_names.site import Node

@@ -40,7 +40,7 @@ def add(
     offline: options.Offline = False,
     as_json: options.Json = False,
 ) -> None:
-    """Add packages to an environment and its lock. TensorFlow and CUDA stay.
+    """Add packages to an environment and its lock. The framework and CUDA stay.
 
     Example: envforge add pandas 'scipy<1.8'
     """
@@ -85,7 +85,7 @@ def upgrade(
     offline: options.Offline = False,
     as_json: options.Json = False,
 ) -> None:
-    """Move packages to the newest that fit. TensorFlow and CUDA stay.
+    """Move packages to the newest that fit. The framework and CUDA stay.
 
     Example: envforge upgrade pandas
     """
@@ -178,7 +178,7 @@ def _with_command(
     is_unfit = any(not amended_packages(typed, each) for each in error.amendments)
     error.amendments = tuple(filter(is_ours, error.amendments))
     if is_unfit and error.code == "requirements-conflict":
-        error.hints = ("no version of it fits this TensorFlow; give it an environment of its own",)
+        error.hints = ("no version of it fits this stack; give it an environment of its own",)
     spell_out(error, command_for)
     return error
 

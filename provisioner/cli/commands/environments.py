@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Option
 
-from provisioner.cli import options, output
+from provisioner.cli import options, output, schema
 from provisioner.cli.output import typed_path
 from provisioner.cli.progress import show_progress
 from provisioner.errors import EnvforgeError
@@ -51,7 +51,7 @@ def list_(
 
 
 def _versions(listed: "Listed") -> dict[str, str | None]:
-    versions = {name: getattr(listed.plan, name, None) for name in ("tensorflow", "python", "cuda")}
+    versions = {name: getattr(listed.plan, name, None) for name in ("python", "cuda")}
     return {name: version and str(version) for name, version in versions.items()}
 
 
@@ -59,6 +59,7 @@ def _fields(listed: "Listed") -> dict[str, object]:
     return {
         "path": str(listed.prefix),
         "name": listed.name,
+        **schema.versions({listed.plan.framework: listed.plan.version} if listed.plan else {}),
         **_versions(listed),
         "size": listed.size,
         "state": listed.standing,
@@ -72,9 +73,9 @@ def _show_environments(found: Sequence["Listed"]) -> None:
     if not found:
         output.line("There is none yet. To make one: envforge create --tf 2.6")
         return
-    rows = [["Environment", "TensorFlow", "Python", "CUDA", "Size", "State"]]
+    rows = [["Environment", "Framework", "Python", "CUDA", "Size", "State"]]
     for each in found:
-        versions = [version or "-" for version in _versions(each).values()]
+        versions = [e or "-" for e in (each.plan and each.plan.title, *_versions(each).values())]
         is_named = each.name and meanings(each.name) == [each.prefix]
         label = str(each.name) if is_named else typed_path(each.prefix.path)
         rows.append([label, *versions, format_size(each.size) if each.size else "-", each.standing])

@@ -1,9 +1,12 @@
 """envforge detect, matrix and resolve, which build and solve nothing."""
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
 
 from provisioner.cli import options, output, schema, views
+from provisioner.matrix.framework import FRAMEWORKS
 
 if TYPE_CHECKING:
     from provisioner.workflows.selection import Selection
@@ -48,27 +51,35 @@ def detect(as_json: options.Json = False) -> None:
 
 
 @options.with_target
-def matrix(selection: "Selection", as_json: options.Json = False) -> None:
+def matrix(
+    selection: "Selection",
+    torch: Annotated[bool, Option("--torch", help="List PyTorch's.")] = False,
+    as_json: options.Json = False,
+) -> None:
     """List the releases, and which of them fit a GPU.
 
     Example: envforge matrix --gpu "RTX 4090"
     """
     from provisioner.matrix.files import load_matrix
+    from provisioner.matrix.releases import OFFICIAL
     from provisioner.resolver.survey import survey
     from provisioner.workflows.selection import find_target
 
-    target = find_target(load_matrix(), selection)
-    rows = survey(load_matrix(), target)
+    known = load_matrix(FRAMEWORKS["pytorch"] if torch else None)
+    target, own = find_target(known, selection), known.framework
+    rows = survey(known, target)
     if as_json:
-        output.emit_json(releases=[asdict(row) for row in rows])
+        output.emit_json(releases=[{own.module: row.version, **asdict(row)} for row in rows])
         return
     if target.gpus:
         output.paragraph(f"For {' and '.join(map(str, target.gpus))}:")
     is_judged = any(row.fit for row in rows)
-    heading = ["TensorFlow", "Python", "CUDA", "cuDNN", "Driver", "Fits" if is_judged else ""]
+    heading = [own.title, "Python", "CUDA", "cuDNN", "Driver", "Fits" if is_judged else ""]
     cells = [
         [
-            row.patch + ("" if row.buildable else " *"),
+            row.patch
+            + (f"+{row.build}" if row.build != OFFICIAL else "")
+            + " *" * (not row.buildable),
             "-".join(dict.fromkeys(row.pythons[:1] + row.pythons[-1:])),
             row.cuda,
             row.cudnn,
@@ -78,7 +89,11 @@ def matrix(selection: "Selection", as_json: options.Json = False) -> None:
         for row in rows
     ]
     output.table([heading, *cells])
-    output.line("\n* Its CUDA is not packaged, so it needs --cuda-from or --cpu.")
+    output.line()
+    if not all(row.buildable for row in rows):
+        output.line("* Its CUDA is not packaged, so it needs --cuda-from or --cpu.")
+    if any(row.build != OFFICIAL for row in rows):
+        output.line(f"A build after a + comes from {own}'s own index.")
     if not target.gpus:
         output.line("Add --gpu NAME to see which releases fit a GPU.")
 

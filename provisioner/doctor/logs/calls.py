@@ -6,8 +6,9 @@ from typing import Any
 from provisioner.doctor.logs.crash import OWN, Conclusion, Crash, blame
 from provisioner.doctor.logs.tracebacks import Failure
 from provisioner.doctor.setting import Cure, spanned
-from provisioner.frameworks.tensorflow import api_arguments, api_names
-from provisioner.frameworks.tensorflow.api_names import is_of_keras
+from provisioner.frameworks import api_names
+from provisioner.frameworks.api_names import is_of_keras
+from provisioner.frameworks.tensorflow import api_arguments
 from provisioner.frameworks.tensorflow.eras import LAST_WITH_KERAS_2
 from provisioner.system.locations import read_data
 

@@ -16,7 +16,7 @@ from provisioner.doctor.logs.names import is_paired, last_offering, releases_lac
 from provisioner.doctor.logs.scanner import Observations
 from provisioner.doctor.logs.tracebacks import Frame
 from provisioner.doctor.setting import Setting
-from provisioner.frameworks.tensorflow import api_names
+from provisioner.frameworks import api_names
 from provisioner.frameworks.tensorflow.eras import KERAS_APART_FROM
 from provisioner.host.gpu_names import match_models
 from provisioner.matrix.releases import Matrix, Release

@@ -10,7 +10,7 @@ from provisioner.doctor.logs.crash import CORE, MISFITS, OWN, Conclusion, Crash,
 from provisioner.doctor.logs.failing_name import FailingName
 from provisioner.doctor.logs.tracebacks import Failure
 from provisioner.doctor.setting import Cure, spanned
-from provisioner.frameworks.tensorflow.api_names import is_of_keras, names_under
+from provisioner.frameworks.api_names import is_of_keras, names_under
 from provisioner.matrix.modules import ONLY_IN_PYTHON_2, is_standard
 
 _NEW_SYNTAX = ("object is not subscriptable", "unsupported operand type(s) for |")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from provisioner.doctor.logs.tracebacks import Failure
-from provisioner.frameworks.tensorflow.api_names import look_up
+from provisioner.frameworks.api_names import look_up
 
 _DOTTED = r"[A-Za-z_][\w.]{0,200}"
 # Messages are matched without their spaces, so a line may be wrapped anywhere.

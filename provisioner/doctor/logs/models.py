@@ -5,7 +5,7 @@ import re
 from provisioner.doctor.logs.crash import OWN, Conclusion, Crash, blame
 from provisioner.doctor.logs.tracebacks import Failure
 from provisioner.doctor.setting import Cure, spanned
-from provisioner.frameworks.tensorflow.api_names import is_of_keras, offering
+from provisioner.frameworks.api_names import is_of_keras, offering
 from provisioner.frameworks.tensorflow.eras import KERAS_2, KERAS_APART_FROM
 from provisioner.system.locations import read_data
 

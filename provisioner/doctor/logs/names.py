@@ -10,8 +10,8 @@ from packaging.version import Version
 from provisioner.doctor.logs.crash import Conclusion, Crash, blame
 from provisioner.doctor.logs.failing_name import FailingName
 from provisioner.doctor.setting import Cure
-from provisioner.frameworks.tensorflow import api_names
-from provisioner.frameworks.tensorflow.api_names import offering
+from provisioner.frameworks import api_names
+from provisioner.frameworks.api_names import offering
 from provisioner.frameworks.tensorflow.eras import KERAS_APART_FROM, TENSORFLOW_2
 from provisioner.matrix.releases import Release
 from provisioner.system.locations import read_data

@@ -9,7 +9,7 @@ from provisioner.doctor.logs.crash import CORE, Conclusion, Crash, blame
 from provisioner.doctor.logs.failing_name import FailingName
 from provisioner.doctor.logs.neighbours import matching
 from provisioner.doctor.logs.tracebacks import Failure
-from provisioner.frameworks.tensorflow import api_names
+from provisioner.frameworks import api_names
 from provisioner.matrix.modules import distribution_of, is_standard, top_of
 from provisioner.system.locations import read_data
 

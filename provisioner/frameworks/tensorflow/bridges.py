@@ -16,9 +16,8 @@ TF_KERAS = Rule("tf-keras")
 
 def bridge_for(release: Release) -> Route | None:
     """The one for code that was written for it."""
-    if release.version < TENSORFLOW_2:
-        return Route(tf1=True)
-    return Route(keras2=True) if release.version < KERAS_3_FROM else None
+    later = (each.bridge for each in release.framework.eras if release.version < each.first)
+    return next((Route(tf1=each == "tf1", keras2=each == "keras2") for each in later), None)
 
 
 def origins(route: Route) -> str:
@@ -27,7 +26,9 @@ def origins(route: Route) -> str:
 
 
 def serves(route: Route, release: Release) -> bool:
-    return bool(route.bridge) and release.version >= (TENSORFLOW_2 if route.tf1 else KERAS_3_FROM)
+    return any(
+        e.bridge == route.bridge and release.version >= e.first for e in release.framework.eras
+    )
 
 
 def hosts(matrix: Matrix, route: Route) -> list[Release]:

@@ -1,29 +1,15 @@
 """The breaks in TensorFlow's history, from matrices/tensorflow.toml."""
 
 import datetime
-from dataclasses import dataclass
 
 from packaging.version import Version
 
+from provisioner.matrix.framework import FRAMEWORKS
 from provisioner.matrix.releases import Release
 from provisioner.system.locations import read_data
 
-
-@dataclass(frozen=True)
-class Era:
-    first: Version
-    change: str
-    in_use: datetime.date
-    only_for_standalone_keras: bool
-
-
 _DATA = read_data("tensorflow")
-ERAS = {
-    name: Era(Version(row["first"]), row["change"], row["in_use"], row["only_for_standalone_keras"])
-    for name, row in _DATA["eras"].items()
-}
-TENSORFLOW_2 = ERAS["tensorflow-2"].first
-KERAS_3_FROM = ERAS["keras-3"].first
+TENSORFLOW_2, KERAS_3_FROM = (each.first for each in FRAMEWORKS["tensorflow"].eras)
 LAST_WITH_KERAS_2 = Version(_DATA["last_with_keras_2"])
 KERAS_2 = f">={TENSORFLOW_2},<{KERAS_3_FROM}"  # the releases of 2.x that have it
 AVX_FROM = Version(_DATA["avx_from"])
@@ -34,13 +20,8 @@ NEW_OPTIMIZERS_FROM = Version(_DATA["new_optimizers_from"])
 PLACEHOLDER_FROM = Version(_DATA["placeholder_from"])
 
 
-def era_of(release: Release) -> Era | None:
-    """None before the first break."""
-    return next((each for each in reversed(ERAS.values()) if release.version >= each.first), None)
-
-
 def was_in_use(release: Release, day: datetime.date, *, by_standalone_keras: bool) -> bool:
-    era = era_of(release)
+    era = release.era
     return (
         not era or day >= era.in_use or (era.only_for_standalone_keras and not by_standalone_keras)
     )
@@ -49,5 +30,5 @@ def was_in_use(release: Release, day: datetime.date, *, by_standalone_keras: boo
 def supported_by(release: Release) -> datetime.date:
     """A day by which other packages worked with it, if that is before it came out."""
     # A vendor's build of 1.x needs a Python and a NumPy of its own day.
-    is_early = era_of(release) is None and not release.last_patch.version.local
+    is_early = release.era is None and not release.last_patch.version.local
     return _DATA["ready_for_all_of_1"] if is_early else datetime.date.max

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from provisioner.frameworks.tensorflow.interface import Interface
+from provisioner.frameworks.interface import Interface
 from provisioner.matrix.releases import Release
 from provisioner.model.constraint import Constraint, Purpose, Strength
 from provisioner.model.evidence import Effect, Fact, Topic

@@ -2,8 +2,8 @@
 
 from packaging.version import Version
 
-from provisioner.frameworks.tensorflow import api_names
-from provisioner.frameworks.tensorflow.api_names import SERVED, Availability
+from provisioner.frameworks import api_names
+from provisioner.frameworks.api_names import SERVED, Availability
 from provisioner.frameworks.tensorflow.eras import KERAS_3_FROM
 from provisioner.model.route import Route
 

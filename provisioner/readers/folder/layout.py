@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
-from provisioner.frameworks.tensorflow.api_names import PACKAGES
+from provisioner.frameworks.api_names import PACKAGES
 from provisioner.matrix.modules import ONLY_IN_PYTHON_2, distribution_of, is_standard
 from provisioner.model.evidence import Role
 from provisioner.readers.folder.scripts import Script

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import PurePosixPath
 
 from provisioner.errors import InputError
-from provisioner.frameworks.tensorflow.api_names import PACKAGES
+from provisioner.frameworks.api_names import PACKAGES
 from provisioner.model.evidence import Effect, Fact, Topic
 from provisioner.readers.folder.statements import demands_in
 from provisioner.readers.folder.walk import Tree, UnreadableError, place, read_text, unread

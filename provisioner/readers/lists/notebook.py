@@ -9,7 +9,7 @@ from functools import cached_property
 from itertools import accumulate, islice
 from pathlib import Path
 
-from provisioner.frameworks.tensorflow.api_names import PACKAGES
+from provisioner.frameworks.api_names import PACKAGES
 from provisioner.matrix.modules import HOSTED, distribution_of, is_standard, top_of
 from provisioner.model.constraint import LeftOut
 from provisioner.readers.lists import names

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from provisioner.matrix.framework import DEFAULT
 from provisioner.readers.folder.statements import statements_in
 from provisioner.workflows.selection import Selection, resolve_selection
 from tests.conftest import execute
@@ -225,7 +226,7 @@ def test_a_name_fails_the_verdict_only_if_another_release_would_do_better(envfor
         return resolve_selection(Selection(files=(folder,), **options)).request.code.names
 
     mixed = "tf.keras.layers.Rescaling\ndef old():\n    tf.get_variable\n"
-    assert "tensorflow.get_variable" not in vital(mixed, tensorflow="2.6")
-    assert "tensorflow.get_variable" in vital(f"{LEFTOVER}weight(1)", tensorflow="2.6")
-    assert "tensorflow.get_variable" not in vital(LEFTOVER, tensorflow="2.6")
-    assert "tensorflow.get_variable" in vital(mixed + "tf.get_variable", tensorflow="2.6")
+    assert "tensorflow.get_variable" not in vital(mixed, versions={DEFAULT: "2.6"})
+    assert "tensorflow.get_variable" in vital(f"{LEFTOVER}weight(1)", versions={DEFAULT: "2.6"})
+    assert "tensorflow.get_variable" not in vital(LEFTOVER, versions={DEFAULT: "2.6"})
+    assert "tensorflow.get_variable" in vital(mixed + "tf.get_variable", versions={DEFAULT: "2.6"})

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from provisioner.matrix.cuda_owners import NVCC
+from provisioner.matrix.framework import DEFAULT
 from provisioner.resolver.period import day_of_code
 from provisioner.workflows.selection import Selection, resolve_selection
 from tests.readers.folder.conftest import ANY, OLD, commit_on, write
@@ -113,7 +114,9 @@ def test_a_lock_s_entry_for_another_package_s_extra_stays(read):
 def test_keras_is_there_for_a_branch_that_the_card_s_release_takes(home):
     code = "import tensorflow as tf\nminor = int(tf.__version__.split('.')[1])\n"
     code += "if minor > 3:\n    import keras\n"
-    assert any(each.startswith("keras") for each in wanted({"a.py": code}, tensorflow="2.4"))
+    assert any(
+        each.startswith("keras") for each in wanted({"a.py": code}, versions={DEFAULT: "2.4"})
+    )
 
 
 @pytest.mark.parametrize(
@@ -183,7 +186,7 @@ def test_the_checks_are_for_what_the_main_code_reaches(home):
         "    def call(self):\n        tf.placeholder()\n"
         "tf.app.run(Model)\n"
     )
-    found = resolution({"train.py": code}, tensorflow="1.5")
+    found = resolution({"train.py": code}, versions={DEFAULT: "1.5"})
     checked = found.request.code
     assert (checked.imports, checked.scripts) == (("unheard_of",), ("train.py",))
     assert {"tensorflow.Session", "tensorflow.placeholder"} <= {*checked.names}
@@ -204,7 +207,9 @@ def test_of_several_programs_the_first_decides_the_verdict(home, readme, vital):
 def test_a_name_of_no_release_fails_the_verdict_where_the_code_is_older_than_all(
     home, release, is_vital
 ):
-    code = resolution({"a.py": f"{OLD}tf.merge_all_summaries()"}, tensorflow=release).request.code
+    code = resolution(
+        {"a.py": f"{OLD}tf.merge_all_summaries()"}, versions={DEFAULT: release}
+    ).request.code
     assert ("tensorflow.merge_all_summaries" in code.names) is is_vital
 
 

@@ -17,7 +17,7 @@ def resolve(envforge):
 class Reading:
     def __init__(self, resolution):
         wanted, plan = resolution.wanted, resolution.plan
-        self.stack = (str(plan.tensorflow), str(plan.python))
+        self.stack = (str(plan.version), str(plan.python))
         self.required = list(map(str, wanted.required))
         self.preferred = list(map(str, wanted.preferred))
         self.conda = list(map(str, wanted.conda))

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from provisioner.matrix.framework import DEFAULT
 from provisioner.workflows.selection import Selection, resolve_selection
 from tests.readers.lists.conftest import Reading
 
@@ -171,7 +172,9 @@ def test_a_uv_lock_keeps_a_git_package_s_folder(envforge):
         '[[package]]\nname = "mine"\nsource = { virtual = "." }\ndependencies = [{ name = "a" }]\n'
         '[[package]]\nname = "a"\nsource = { git = "https://example.org/m?subdirectory=research%2Fa&rev=v1#00" }'
     )
-    (source,) = resolve_selection(Selection(files=("uv.lock",), tensorflow="2.8")).request.sources
+    (source,) = resolve_selection(
+        Selection(files=("uv.lock",), versions={DEFAULT: "2.8"})
+    ).request.sources
     assert (source.location, source.revision, source.subdirectory) == ("git+https://example.org/m", "00", "research/a")  # fmt: skip
 
 
@@ -285,5 +288,5 @@ def test_a_conda_lock_file_gives_its_packages(envforge, platform, expected):
 def test_a_table_may_name_a_wheel_s_url(envforge, text):
     url = "https://example.org/a-1-py3-none-any.whl"
     Path("list").write_text(text.replace("URL", url))
-    request = resolve_selection(Selection(files=("list",), tensorflow="2.8")).request
+    request = resolve_selection(Selection(files=("list",), versions={DEFAULT: "2.8"})).request
     assert [each.location for each in request.sources] == [url]

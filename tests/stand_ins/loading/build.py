@@ -104,7 +104,7 @@ def build(prefix, ptxas, folder):
         "LD_AUDIT": str(folder / "substitute.so"),
         "STAND_IN_JUDGE": f"unset LD_AUDIT LD_PRELOAD; exec {judge}",
     }
-    if lock.plan.tensorflow.release >= (2, 3):
+    if lock.plan.version.release >= (2, 3):
         return variables
     runtime = next(libraries.glob("libcudart.*"))
     extension = next(site.glob("tensorflow*/python/_pywrap_tensorflow_internal.so"))

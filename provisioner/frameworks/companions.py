@@ -4,23 +4,16 @@ from packaging.specifiers import SpecifierSet
 
 from provisioner.matrix.releases import Matrix, Release
 from provisioner.requirements import overlap, series
-from provisioner.system.locations import read_data
-
-FAMILY = ("keras", "tensor", "tf-")  # how the names of TensorFlow's own companions begin
 
 
 def telling_names(matrix: Matrix) -> set[str]:
     rules = (rule for each in matrix.releases for rule in (*each.caps, *each.companions))
     provided = (name for each in matrix.releases for name in each.provides)
-    return {*(rule.name for rule in rules), *provided, *read_data("names")["same_minor"]}
-
-
-def tells_unpinned(name: str) -> bool:
-    return name in read_data("names")["discontinued"]
+    return {*(rule.name for rule in rules), *provided, *matrix.framework.same_minor}
 
 
 def goes_with(release: Release, name: str, wanted: SpecifierSet) -> bool:
-    if name in (*read_data("names")["same_minor"], *release.provides):
+    if name in (*release.framework.same_minor, *release.provides):
         return overlap(wanted, series(release.version))
     if caps := [each.specifier for each in release.caps if each.name == name]:
         return overlap(wanted, *caps)
@@ -31,4 +24,4 @@ def goes_with(release: Release, name: str, wanted: SpecifierSet) -> bool:
             for each in companion.specifier
         )
         return overlap(wanted, SpecifierSet(",".join(loose)))
-    return not name.startswith(("tensorflow-", "tf-"))
+    return not name.startswith((f"{release.framework.module}-", f"{release.framework.short}-"))

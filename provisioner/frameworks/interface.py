@@ -1,4 +1,4 @@
-"""Which releases offer the TensorFlow and Keras names that a project uses."""
+"""Which releases offer the names that a project uses."""
 
 import functools
 import re
@@ -10,17 +10,18 @@ from itertools import pairwise
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from provisioner.frameworks.tensorflow import api_names, served
-from provisioner.frameworks.tensorflow.api_names import Availability
+from provisioner.frameworks import api_names
+from provisioner.frameworks.api_names import Availability
+from provisioner.frameworks.tensorflow import served
 from provisioner.frameworks.tensorflow.bridges import OLD_KERAS, serves
 from provisioner.frameworks.tensorflow.eras import KERAS_3_FROM
+from provisioner.matrix.framework import Framework
 from provisioner.matrix.releases import Matrix, Release
 from provisioner.model.evidence import Effect, Fact, ProjectCode, Role, Topic, Usage, UsedName
 from provisioner.model.route import Route
 
 NAME_LIMIT = 1500  # for the checks, which get them on a command line
 _CHECKABLE = re.compile(r"(?a)[\w.]{1,120}")
-_JUDGED = ("tensorflow", "keras")
 _LIKE_THE_NIGHTLY = SpecifierSet("==2.6.*")  # that 2.5 brings, which the table does not have
 _PART_OF_TENSORFLOW_FROM = Version("2.4")
 Breakage = tuple[int, ...]  # the number of files that lack a name, for each role
@@ -36,10 +37,11 @@ class TabledName(UsedName):
         return f"tf{name.removeprefix('tensorflow')}" if name.startswith("tensorflow.") else name
 
 
-def _tabled(usage: Usage) -> Iterator[TabledName]:
+def _tabled(usage: Usage, framework: Framework) -> Iterator[TabledName]:
     """Each is cut where the table stops knowing."""
     for used in usage.names:
-        if found := api_names.look_up(used.name):
+        is_its_own = used.name.partition(".")[0] in framework.tabled
+        if is_its_own and (found := api_names.look_up(used.name)):
             short = ".".join(used.name.split(".")[: found.known_prefix.count(".") + 2])
             yield TabledName(**{**vars(used), "name": short}, found=found)
 
@@ -55,7 +57,7 @@ def _in_tf_keras(used: TabledName) -> Availability | None:
 @functools.lru_cache(maxsize=4)
 def interface_of(matrix: Matrix, usage: Usage, wanted_keras: SpecifierSet | None) -> "Interface":
     """`wanted_keras` is the project's own word on its Keras."""
-    return Interface(matrix, list(_tabled(usage)), usage.roles, wanted_keras)
+    return Interface(matrix, list(_tabled(usage, matrix.framework)), usage.roles, wanted_keras)
 
 
 @dataclass
@@ -67,10 +69,12 @@ class Interface:
     unreached: Sequence[TabledName] = ()  # passed over, since they may never run
 
     def __post_init__(self) -> None:
-        self._releases = self._matrix.releases
+        self._releases, framework = self._matrix.releases, self._matrix.framework
+        self._alike = (framework.module, *framework.built_alike)  # tabled by its own releases
+        self._judged = (*self._alike, "keras")
         self._lacking: dict[tuple[str, Version], list[TabledName]] = defaultdict(list)
         for used in self.names:
-            if used.found.package in _JUDGED and not used.found.never_existed:
+            if used.found.package in self._judged and not used.found.never_existed:
                 for version in used.found.missing:
                     self._lacking[used.found.package, version].append(used)
         self._not_in_tf_keras = [(e, found) for e in self.names if (found := _in_tf_keras(e))]
@@ -135,7 +139,7 @@ class Interface:
 
     def lacking(self, release: Release) -> list[TabledName]:
         keras = self._keras[release.version]
-        found = self._lacking["tensorflow", release.version]
+        found = [e for package in self._alike for e in self._lacking[package, release.version]]
         found = found + self._lacking["keras", keras] if keras else found
         if keras and keras >= _PART_OF_TENSORFLOW_FROM:
             found = found + [
@@ -192,7 +196,7 @@ class Interface:
 
     def with_names(self, code: ProjectCode, release: Release) -> ProjectCode:
         """With those that the checks look for."""
-        tried = {"tensorflow", *code.imports, *code.side_imports}
+        tried = {release.framework.module, *code.imports, *code.side_imports}
         own = (e for e in self.names if e.role < Role.ASIDE and e.found.package in tried)
         used = [each for each in own if _CHECKABLE.fullmatch(each.name)][:NAME_LIMIT]
         main = {each.name for each in used if each.is_vital} - self._unavoidable(release)
@@ -227,7 +231,7 @@ class BridgedInterface(Interface):
         return self._unserved[release.version]
 
     def _lack(self, used: TabledName, release: Release) -> TabledName | None:
-        if used.found.package not in _JUDGED or used.found.never_existed:
+        if used.found.package not in self._judged or used.found.never_existed:
             return None
         tabled = None
         if used.found.package == "keras":
