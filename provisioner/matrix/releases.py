@@ -184,6 +184,7 @@ class Release:
     requires: tuple[Rule, ...] = ()
     provides: tuple[str, ...] = ()
     companions: tuple[Rule, ...]
+    last_python: Version | None = None  # that its companions have, where it has a later one itself
     note: str = ""
     repairs: tuple[Repair, ...] = ()
     warnings: tuple[str, ...] = ()

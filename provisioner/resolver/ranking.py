@@ -275,7 +275,7 @@ class Ranking:
         # The most trusted word on Python may ask for an old one. Otherwise it is a last resort.
         wishes = [e for e in self.python_constraints if any(map(e.admits_series, BUILT))][:1]
         old = [e for e in every if any(asks_for_old(one, e.python) for one in wishes)]
-        usual = [each for each in every if each.python >= USUAL_FROM]
+        usual = [e for e in every if USUAL_FROM <= e.python <= (release.last_python or e.python)]
         return [*old, *usual] or [e for e in every if e.python == max(c.python for c in every)]
 
     def pythons_of(self, release: Release) -> Pythons:
