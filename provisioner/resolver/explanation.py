@@ -131,8 +131,8 @@ def warnings(ranking: Ranking, candidate: Candidate, wanted: Wanted) -> Iterator
     elif target.platform != LINUX_64:
         yield f"Building on {target.platform} is untried."
     if _falls_back_to_cpu(request, wanted, target) and target.gpus:
-        unused = target.gpus[0].name
-        yield f"This is a CPU build, so {unused} stays unused. {without_cuda(release, target.platform)}"
+        unused, why = target.gpus[0].name, without_cuda(release, target.platform)
+        yield f"This is a CPU build, so {unused} stays unused. {why}"
     if _has_metal(wanted, target):
         yield f"{METAL} may give it Apple's GPU. envforge checks only what runs on the CPU."
     yield from release.warnings

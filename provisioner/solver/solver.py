@@ -84,7 +84,8 @@ class Solver:
                 break
         _refuse_two_owners(conda, pypi)
         if self._held:  # whatever day this change took, the next one starts from the lock's
-            day = self._held.as_of or self._day_of(lambda _: False)
+            own = self._held.as_of if self._rules.user else None
+            day = own or self._day_of(lambda _: False)
         if day and not self._request.as_of:
             text = f"Unpinned packages are as of {day}, like the rest; --as-of sets another day."
             notes.insert(0, Note(NoteKind.REASON, text))
