@@ -1,11 +1,14 @@
-"""Rewrites matrices/wheels.toml from the package index: python -m tools.list_wheels"""
+"""Rewrites each framework's wheels.toml from the package index: python -m tools.list_wheels"""
 
 import re
 from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
 from packaging.version import Version
 
 from provisioner.matrix.releases import Origin
+from provisioner.network.index import IndexFile
 from provisioner.network.repositories import Repositories
 from provisioner.system.locations import MATRICES, cache_root, read_data
 
@@ -17,31 +20,32 @@ _PLATFORMS = {
     "osx-arm64": r"macosx.*arm64",
 }
 _WHEEL = re.compile(r"[^-]+-([1-9]\d*\.\d+\.\d+)(?:-\d[^-]*)?-cp(\d)(\d+)-[^-]+-(.+)\.whl")
+# Each table, and the files that name its distributions.
+_TABLES = {"wheels": ("packages", "releases"), "pytorch/wheels": ("pytorch/releases",)}
 _HEADER = """\
 # The Pythons that each patch has wheels for. Written by `python -m tools.list_wheels`.
 source = "These distributions' file lists on PyPI"
 """
 
 
-def main() -> None:
-    repositories = Repositories(cache_root())
+def table(data: Mapping[str, Any], files_of: Callable[[str], Iterable[IndexFile]]) -> str:
     lines = [_HEADER]
     official = {
         name
-        for row in read_data("packages")["distributions"]
+        for row in data["distributions"]
         if row["origin"] == Origin.OFFICIAL
         for name in row["names"]
     }
     # Any other is listed only where a release names it.
     named = {
         (name, row["version"], platform)
-        for row in read_data("releases")["release"]
+        for row in data["release"]
         for platform, name in row.get("platform_distributions", {}).items()
     }
     for distribution in sorted(official | {name for name, _, _ in named}):
         dates: dict[str, str] = {}
         pythons: dict[tuple[str, str], set[str]] = defaultdict(set)
-        for file in repositories.project_files(distribution):
+        for file in files_of(distribution):
             if not (match := _WHEEL.fullmatch(file.name)) or not file.uploaded:
                 continue
             patch, major, minor, tag = match.groups()
@@ -61,7 +65,14 @@ def main() -> None:
             ]
             lines.append(f'"{patch}" = {{ date = {dates[patch]}, {", ".join(cells)} }}')
         lines.append("")
-    (MATRICES / "wheels.toml").write_text("\n".join(lines))
+    return "\n".join(lines)
+
+
+def main() -> None:
+    repositories = Repositories(cache_root())
+    for name, parts in _TABLES.items():
+        data = {key: rows for part in parts for key, rows in read_data(part).items()}
+        (MATRICES / f"{name}.toml").write_text(table(data, repositories.project_files))
 
 
 if __name__ == "__main__":
