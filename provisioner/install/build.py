@@ -186,7 +186,7 @@ def _repair(repair: dict[str, object], target: LinkTarget) -> None:
             repairs.apply(repair, site)
     except repairs.RepairError as error:
         message = f"Cannot make the repair {repair['name']} to {repair['file']}: {error}."
-        hints = ["check the cache with `envforge cache verify`", "or choose another --tf"]
+        hints = ["check the cache with `envforge cache verify`", "or choose another release"]
         raise EnvforgeError("repair-failed", message, hints) from None
 
 

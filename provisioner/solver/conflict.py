@@ -29,7 +29,7 @@ class ConflictError(NothingFitsError):
 
     def __init__(self, explanation: str, dependencies: Sequence[Dependency] = ()) -> None:
         text = self.explanation = redact(explanation)  # before it is cut
-        hint = "loosen or remove the requirement named above, or choose another --tf or --python"
+        hint = "loosen or remove the requirement named above, or choose another release or --python"
         brief = text if len(text) < 1200 else f"{text[:600]} ... {text[-500:]}"
         message = f"The requirements cannot all be met.\n{brief}"
         super().__init__("requirements-conflict", message, [hint])

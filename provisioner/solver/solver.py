@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from provisioner.engines import uv
@@ -112,11 +113,25 @@ class Solver:
         ):
             return stack, []
         near = self._precedent.versions
+        stack = stack if self._held else stack | dict(self._undeclared(day))
         held = {name: near.get(name, version) for name, version in stack.items()}
         held |= {each.name: each.version for each in self._held.pypi} if self._held else {}
         solver = self._dated_solver() if self._request.as_of else self._pypi
         packages = UserPackages(self.resolution, self._services, give, near)
         return packages.solve(solver, self._python_version, held, self._tools, day)
+
+    def _undeclared(self, day: datetime.date | None) -> Iterator[tuple[str, str]]:
+        """What a release only works with, such as NumPy, is of the project's day and not its own."""
+        release, python = self.resolution.candidate.release, self._plan.python
+        for name in (
+            e.name for e in release.requires if release.is_bundled and self._request.period
+        ):
+            history = self._catalog[name]
+            caps = SpecifierSet(",".join(str(e.specifier) for e in release.caps if e.name == name))
+            usable = [each for each in history.matching(caps) if history.has_wheel(each, python)]
+            timely = [each for each in usable if not history.is_later(each, day)]
+            if usable and name not in _FROM_CONDA:
+                yield name, str((timely or usable[:1])[-1])
 
     def _packages(self, pins: Pins) -> tuple[Packages, tuple[PypiPackage, ...], list[Note]]:
         """With what they need from conda."""
