@@ -8,13 +8,13 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from provisioner.doctor.findings import Spelt
-from provisioner.doctor.setting import Cure, Setting
+from provisioner.doctor.setting import Cure, Setting, has_keras_3
 from provisioner.frameworks.tensorflow import bridges, served
 from provisioner.frameworks.tensorflow.eras import FINDS_CUDA_WHEELS_FROM, KERAS_3_FROM
-from provisioner.matrix.releases import OFFICIAL, Matrix, Release
+from provisioner.matrix.releases import CPU, OFFICIAL, Matrix, Release
 from provisioner.model.amendment import Amendment
 from provisioner.model.request import Gpu, Request, Target
-from provisioner.model.route import USUAL
+from provisioner.model.route import USUAL, Route
 from provisioner.requirements import Rule, as_written, overlap
 from provisioner.resolver import offers
 from provisioner.resolver.offers import Offer
@@ -29,16 +29,21 @@ def _command(setting: Setting, offer: Offer) -> str:
     amendment = offer.amendment
     words = [f"rebuild {setting.prefix}" if setting.prefix else "create"]
     words += [f"-r {setting.project}"] if setting.project else []
-    words += [f"--tf {amendment.version}", *(amendment.route or USUAL).options]
+    words += [
+        f"{offer.candidate.release.framework.option} {amendment.version}",
+        *(amendment.route or USUAL).options,
+    ]
     words += [f"--python {amendment.python}"] if amendment.python else []
     if offer.candidate.stack is None:
         words.append("--cpu")
     elif setting.capability:
         words.append(f"--gpu {setting.capability}")
+    words += [f"--driver {setting.driver}"] if setting.driver and offer.candidate.stack else []
     words += [f"--with {_quoted(each)}" for each in amendment.requirements]
     command = " ".join(["envforge", *words])
     loses_card = setting.capability and offer.candidate.stack is None
-    return command if loses_card else Spelt.of(command, replace(amendment, cpu=False))
+    amendment = replace(amendment, cpu=False, framework=offer.candidate.release.framework)
+    return command if loses_card else Spelt.of(command, amendment)
 
 
 def _quoted(requirement: Requirement) -> str:
@@ -47,9 +52,30 @@ def _quoted(requirement: Requirement) -> str:
     return text if text == requirement.name else f'"{text}"'
 
 
-def _ranking(matrix: Matrix, setting: Setting) -> Ranking:
+def _ranking(matrix: Matrix, setting: Setting, *, is_build_typed: bool = False) -> Ranking:
     gpus = (Gpu(name="", compute_capability=setting.capability),) if setting.capability else ()
-    return Ranking(matrix, Request(), Target(platform=setting.platform, gpus=gpus))
+    target = Target(platform=setting.platform, gpus=gpus, driver_version=setting.driver)
+    request = Request(framework=matrix.framework, is_build_typed=is_build_typed)
+    return Ranking(matrix, request, target)
+
+
+def _build_title(offer: Offer) -> str:
+    found = offer.candidate
+    return f"{found.release.framework} {found.version} with CUDA {found.release.built_with.version}"
+
+
+def _nvcc_facts(matrix: Matrix, setting: Setting, nvcc: Version) -> Iterator[tuple[str, str]]:
+    ranking = _ranking(matrix, setting, is_build_typed=True)
+    for release in matrix.nearest_first(matrix.releases, setting.releases or matrix.releases[-1:]):
+        builds = (
+            e for e in (release, *release.variants) if e.build != CPU and e.accepts_cuda(nvcc)
+        )
+        for build in builds:
+            amendment = Amendment(version=str(release.version), route=Route(build=build.build))
+            if found := offers.offer(ranking, amendment):
+                yield "nvcc_build", _build_title(found)
+                yield "for_nvcc", str(_command(setting, found))
+                return
 
 
 def _bridge_facts(
@@ -110,7 +136,8 @@ def _build(matrix: Matrix, setting: Setting, refit: Offer | None) -> str:
     if setting.prefix:
         return f"envforge rebuild {setting.prefix}"
     offer = _nearest(matrix, setting, [release]) if release and not setting.project else None
-    return _command(setting, offer) if offer else _anew(setting) or "envforge create --tf latest"
+    latest = f"envforge create {matrix.framework.option} latest"
+    return _command(setting, offer) if offer else _anew(setting) or latest
 
 
 def _anew(setting: Setting) -> str | None:
@@ -121,6 +148,8 @@ def _anew(setting: Setting) -> str | None:
 
 def _cuda_facts(setting: Setting) -> Iterator[tuple[str, str]]:
     releases, release = setting.releases, setting.release
+    if releases and releases[0].is_bundled:  # its CUDA goes by the build, and is not to install
+        return
     if len({each.built_with.version for each in releases}) == 1:
         yield "cuda", str(releases[0].built_with.version)
     if release:
@@ -165,8 +194,16 @@ def fix_command(setting: Setting) -> str:
 def general_facts(matrix: Matrix, setting: Setting) -> dict[str, str]:
     """What any fix may use."""
     facts = {"pip": setting.pip, "idle_gpu": "1", **dict(_cuda_facts(setting))}
+    framework = matrix.framework
+    facts |= {"framework": framework.title, "matrix": "envforge matrix"}
     if setting.is_foreign:  # every envforge command would bring TensorFlow
         return facts
+    if matrix.releases[0].is_bundled:
+        facts |= {"bundled": "", "matrix": f"envforge matrix {framework.option}"}
+    if setting.prefix:
+        facts["prefix"] = setting.prefix
+    if setting.nvcc:
+        facts.update(_nvcc_facts(matrix, setting, setting.nvcc))
     if anew := _anew(setting):
         facts["anew"] = anew
     elif not (setting.prefix or setting.release):
@@ -176,14 +213,16 @@ def general_facts(matrix: Matrix, setting: Setting) -> dict[str, str]:
     if not setting.route.bridge:
         facts.update(_legacy_keras(setting))
     refit = None
+    if setting.capability or setting.driver:
+        refit = _nearest(matrix, setting, matrix.releases, needs_gpu=True)
+    if refit:
+        facts |= {"refit": _command(setting, refit), "refit_build": _build_title(refit)}
+        if has_keras_3(refit.candidate.release):
+            facts["refit_changes_keras"] = ""
     if setting.python:
         facts["python"] = str(setting.python)
     if setting.capability:
         facts["capability"] = str(setting.capability)
-        if refit := _nearest(matrix, setting, matrix.releases, needs_gpu=True):
-            facts["refit"] = _command(setting, refit)
-            if refit.candidate.release.version >= KERAS_3_FROM:
-                facts["refit_changes_keras"] = ""
         near = (setting.releases or matrix.releases)[-1]
         if not refit or bridges.bridge_for(refit.candidate.release) != bridges.bridge_for(near):
             facts.update(_bridge_facts(matrix, setting, setting.releases))
@@ -191,14 +230,16 @@ def general_facts(matrix: Matrix, setting: Setting) -> dict[str, str]:
             facts["way_out"] = way_out
     if setting.release:
         facts["release"] = str(setting.release.version)
-        if version := setting.packages.get(setting.distribution):
+        if version := setting.packages.get(setting.distribution or ""):
             facts["reinstall"] = f"{setting.distribution}=={version}"
     return {**facts, "build": str(_build(matrix, setting, refit))}  # no change, so no amendment
 
 
 def _limit(release: Release, needs: Requirement) -> SpecifierSet | None:
     """The release's own range for the package, if that has room for what is needed."""
-    ranges = (e.specifier for e in (*release.companions, *release.caps) if e.name == needs.name)
+    ranges = [e.specifier for e in (*release.companions, *release.caps) if e.name == needs.name]
+    if not ranges and release.is_bundled and needs.name not in release.framework.built_alike:
+        return SpecifierSet()  # such a release is capped only where it is known to break
     return next((each for each in ranges if overlap(each, needs.specifier)), None)
 
 
@@ -221,7 +262,7 @@ def _suited(matrix: Matrix, needs: Requirement) -> tuple[Release, ...] | None:
 
 
 def _installable(matrix: Matrix, setting: Setting, cure: Cure) -> Requirement | None:
-    """What mends the fault without changing TensorFlow."""
+    """What mends the fault without changing the release."""
     needs = cure.needs
     if needs is None or cure.releases:
         return None
@@ -244,14 +285,17 @@ def _pip_switch(setting: Setting, offer: Offer) -> str | None:
     keeps_python = setting.python in release.pythons(setting.platform)
     if setting.is_locked or not (keeps_cuda and keeps_python):
         return None
-    if setting.distribution not in release.patches:
+    distribution = setting.distribution or release.framework.module
+    # Companions that are built with it must move too, and only an environment shows which it has.
+    is_unsure = release.framework.built_alike and not setting.inventory
+    if distribution not in release.patches or release.is_variant or setting.variant or is_unsure:
         return None
     wanted: dict[str, Requirement] = {e.name: e for e in release.caps if e.name in _FRAGILE}
     wanted |= {each.name: each for each in release.companions if each.name in setting.packages}
     for each in offer.amendment.requirements:
         limit = _limit(release, each) or each.specifier
         wanted[each.name] = _tightest(each.name, [each.specifier, limit])
-    every = [Rule(f"{setting.distribution}=={release.version}.*"), *wanted.values()]
+    every = [Rule(f"{distribution}=={release.version}.*"), *wanted.values()]
     if not all(overlap(each.specifier, *_also_required(setting, each)) for each in every):
         return None
     return f"{setting.pip} install {' '.join(map(_quoted, every))}"
@@ -307,7 +351,7 @@ def _unsure_facts(matrix: Matrix, setting: Setting, needs: Requirement) -> dict[
     is_whole = sum(map(len, groups.values())) == len(setting.releases)
     if groups and is_whole and len(groups) <= _MOST_CHOICES:
         steps = (
-            f"With TensorFlow {_span(versions)}:\n    {setting.pip} install {wanted}"
+            f"With {matrix.framework} {_span(versions)}:\n    {setting.pip} install {wanted}"
             for wanted, versions in reversed(groups.items())
         )
         return {"choices": "\n".join(steps)}
@@ -338,7 +382,10 @@ def cure_facts(matrix: Matrix, setting: Setting, cure: Cure) -> dict[str, str]:
             return dict(cure.facts)
         install = _tightest(install.name, [install.specifier, *required]) if required else install
         spelt = Spelt.of(_quoted(install), Amendment(requirements=(install,)))
-        return {**cure.facts, "install": spelt, "hold": _numpy_hold(setting, install)}
+        facts = {"install": spelt, "hold": _numpy_hold(setting, install), "from_index": ""}
+        if setting.variant and install.name in matrix.framework.built_alike:
+            facts["from_index"] = f" --index-url {matrix.framework.index}/{setting.variant}"
+        return {**cure.facts, **facts}
     if setting.is_foreign:
         return dict(cure.facts)
     facts = {**cure.facts, **dict(_switch_facts(matrix, setting, cure))}

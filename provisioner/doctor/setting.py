@@ -1,16 +1,19 @@
 """What is known of the place where a fault occurred, and what would mend it."""
 
 import datetime
+import posixpath
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from provisioner.matrix.framework import Framework
 from provisioner.matrix.releases import Matrix, Release
 from provisioner.model.route import USUAL, Route
+from provisioner.system.locations import read_data
 from provisioner.system.platforms import LINUX_64, Platform
 
 if TYPE_CHECKING:
@@ -23,6 +26,9 @@ class Setting:
     python: Version | None = None
     platform: Platform = LINUX_64
     capability: Version | None = None
+    # Where a release has builds for several CUDAs, these choose among them.
+    driver: str | None = None
+    nvcc: Version | None = None
     prefix: str | None = None  # an environment that can be rebuilt, quoted for the shell
     project: str | None = None  # its folder, quoted too
     wanted: Release | None = None  # the release that the project's files ask for
@@ -35,10 +41,11 @@ class Setting:
     has_project: bool = False  # a script or a list of the user's took part
     is_foreign: bool = False  # the failure is another framework's
     # Only an environment's own files tell these.
-    distribution: str = "tensorflow"
+    distribution: str | None = None
+    variant: str | None = None  # from its makers' own index
     packages: Mapping[str, Version] = field(default_factory=dict)
-    declared: tuple[Requirement, ...] = ()  # what its TensorFlow requires
-    is_locked: bool = False  # its pip refuses another TensorFlow
+    declared: tuple[Requirement, ...] = ()  # what its framework requires
+    is_locked: bool = False  # its pip refuses another release
     route: Route = USUAL
     inventory: "Inventory | None" = None
 
@@ -61,3 +68,12 @@ class Cure:
 
 def spanned(matrix: Matrix, span: str) -> tuple[Release, ...]:
     return tuple(each for each in matrix.releases if each.version in SpecifierSet(span))
+
+
+def has_keras_3(release: Release) -> bool:
+    return release.era is not None and release.era.bridge == "keras2"
+
+
+def rules_of(framework: Framework) -> Mapping[str, Any]:
+    """Its own diagnoses.toml."""
+    return read_data(posixpath.join(framework.folder, "diagnoses"))

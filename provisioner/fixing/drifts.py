@@ -91,7 +91,8 @@ class Drifts:
         self._run, self._lock, self._catalog = run, lock, catalog
         stack = (each.name for each in lock.pypi if each.layer is Layer.CUDA)
         projects = (each.name for each in lock.projects)
-        self._fixed = {lock.plan.distribution, *BUILD_TOOLS, *stack, *projects, *settled}
+        own = (lock.plan.distribution, *lock.plan.framework.built_alike)  # these move together
+        self._fixed = {*own, *BUILD_TOOLS, *stack, *projects, *settled}
         self._day = day_of_code(run, lock)
 
     def suspects(self) -> Iterator[Ladder]:

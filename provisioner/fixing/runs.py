@@ -9,13 +9,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from provisioner.doctor.boundaries import Boundary, Owners
-from provisioner.doctor.checks.examination import environment_at
+from provisioner.doctor.checks.examination import environments_in, writer_of
 from provisioner.doctor.findings import Diagnosis
 from provisioner.doctor.logs.rules import judge_log
 from provisioner.doctor.logs.scanner import scan
 from provisioner.doctor.logs.tracebacks import Failure, Frame
 from provisioner.errors import InputError, redact, shorten
-from provisioner.matrix.releases import Matrix
 from provisioner.prefix.inventory import Inventory, take_inventory
 from provisioner.prefix.layout import Prefix
 from provisioner.system import processes
@@ -67,7 +66,7 @@ class Run:
         return max(len(ours) - len(theirs), 0)
 
 
-def run_command(command: Sequence[str], prefix: Prefix, matrix: Matrix, patience: float) -> Run:
+def run_command(command: Sequence[str], prefix: Prefix, patience: float) -> Run:
     variables = prefix.activated(os.environ) | {"PYTHONUNBUFFERED": "1"}
     program = shutil.which(command[0], path=variables["PATH"])
     if program is None:
@@ -82,6 +81,7 @@ def run_command(command: Sequence[str], prefix: Prefix, matrix: Matrix, patience
         log.seek(0)
         seen = scan(log)
     inventory = take_inventory(prefix)
+    writer = writer_of(seen, environments_in(inventory))
     owners, said = Owners(inventory), shorten(tail.rpartition("\n")[2], 300)
     error = seen.chain[-1].quote if seen.chain else f"It ended with status {status}. {said}"
     return Run(
@@ -89,7 +89,7 @@ def run_command(command: Sequence[str], prefix: Prefix, matrix: Matrix, patience
         error=redact(error.strip()),
         tail=tail,
         chain=seen.chain,
-        diagnosis=judge_log(seen, matrix, environment_at(prefix, matrix).setting),
+        diagnosis=judge_log(seen, writer.matrix, writer.setting),
         inventory=inventory,
         owners=owners,
         boundaries=tuple(each for one in reversed(seen.chain) for each in owners.boundaries(one)),

@@ -19,7 +19,13 @@ _MOST_STEPS = 4  # on one package's ladder
 # No version of anything mends these, once what is missing has been looked for.
 _OWN_FAULTS = (
     *("FileNotFoundError", "PermissionError", "IsADirectoryError", "KeyboardInterrupt"),
-    *("MemoryError", "ResourceExhaustedError", "ZeroDivisionError", "UnboundLocalError"),
+    *(
+        "MemoryError",
+        "OutOfMemoryError",
+        "ResourceExhaustedError",
+        "ZeroDivisionError",
+        "UnboundLocalError",
+    ),
     *("IndentationError", "URLError", "ConnectionError"),
 )
 _OF_THE_LANGUAGE = ("SyntaxError", "NameError", "TabError")

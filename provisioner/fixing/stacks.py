@@ -13,11 +13,13 @@ from provisioner.lockfile.lock import Lock
 from provisioner.matrix.modules import is_standard
 from provisioner.matrix.releases import Matrix, Release
 from provisioner.model.amendment import Amendment
-from provisioner.model.request import parse_version_range
+from provisioner.model.request import Request, Target, parse_version_range
+from provisioner.model.route import Route
 from provisioner.requirements import overlap
+from provisioner.resolver import offers
 from provisioner.resolver.pythons import PYTHON_2, USUAL_FROM
+from provisioner.resolver.ranking import Ranking
 
-_FRAMEWORK = re.compile(r"(?i)\b(tf|tensorflow\w*|keras\w*)\b")
 _MODULE = re.compile(r"(?:named|module|from) '(\w+)")
 _NEWER = ("match", "walrus", "python_3_6", "python_3")
 
@@ -29,10 +31,9 @@ def is_allowed(amendment: Amendment, matrix: Matrix, lock: Lock) -> bool:
         return False
     if request.python and amendment.python not in (None, request.python):
         return False
-    if amendment.route and (amendment.route.build, amendment.route.cuda) != (
-        route.build,
-        route.cuda,
-    ):
+    if amendment.version and amendment.framework is not matrix.framework:
+        return False
+    if amendment.route and _source(amendment.route, matrix) != _source(route, matrix):
         return False
     typed = [e for e in request.constraints if e.origin == "--with" and not e.is_conda]
     for each in amendment.requirements:
@@ -42,13 +43,29 @@ def is_allowed(amendment: Amendment, matrix: Matrix, lock: Lock) -> bool:
     return not release or release.has_patch_in(parse_version_range(request.version or "latest"))
 
 
+def _source(route: Route, matrix: Matrix) -> tuple[object, object]:
+    """A variant is the chooser's to pick, and changes with the release."""
+    return matrix.builds.get(route.build) and route.build, route.cuda
+
+
+def _fitting(matrix: Matrix, lock: Lock, release: Release) -> Release:
+    """The nearest with a build for the lock's cards, where no bridge could bring it to them."""
+    if not (release.is_bundled and lock.plan.cuda):
+        return release
+    target = Target(platform=lock.plan.platform, gpus=lock.gpus)
+    ranking = Ranking(matrix, Request(framework=matrix.framework), target)
+    found = offers.nearest(ranking, [release], Amendment())
+    return next((matrix.release_of(e.candidate.version) for e in found), None) or release
+
+
 def stacks(run: Run, matrix: Matrix, lock: Lock) -> Iterator[Amendment]:
-    release = matrix.release_of(lock.plan.version)
+    release, framework = matrix.release_of(lock.plan.version), matrix.framework
     assert release
     yield from _pythons(run, matrix, release, lock)
     texts = [f"{each.message[:2000]} {each.source}" for each in run.chain]
     texts += (frame.package or "" for each in run.chain for frame in each.frames)
-    if not any(map(_FRAMEWORK.search, texts)):
+    words = "|".join([framework.short, *(rf"{each}\w*" for each in framework.modules)])
+    if not any(re.search(rf"(?i)\b({words})\b", each) for each in texts):
         return
     route, day = lock.plan.route, day_of_code(run, lock)
     earlier = [each for each in matrix.releases if each.era != release.era]
@@ -59,14 +76,18 @@ def stacks(run: Run, matrix: Matrix, lock: Lock) -> Iterator[Amendment]:
         yield Amendment(route=replace(route, keras2=True), reason="the run fails on Keras 3")
     of_its_day = [each for each in matrix.releases if day and each.first_date <= day][-1:]
     alike = [each for each in matrix.releases if each.era == release.era]
-    before_a_break = [e for e in alike if e.version < eras.NEW_OPTIMIZERS_FROM <= release.version]
-    for other in (*of_its_day, *(before_a_break[-1:] or earlier[-1:]), alike[-1]):
+    last_break = eras.NEW_OPTIMIZERS_FROM if release.era else Version(str(release.version.major))
+    before_a_break = [e for e in alike if e.version < last_break <= release.version]
+    for wish in (*of_its_day, *(before_a_break[-1:] or earlier[-1:]), alike[-1]):
+        other = _fitting(matrix, lock, wish)
         if other is not release:
             kept = (
                 route if bridges.serves(route, other) else replace(route, tf1=False, keras2=False)
             )
             reason = f"the run fails on {release.version}"
-            yield Amendment(version=str(other.version), route=kept, reason=reason)
+            yield Amendment(
+                framework=framework, version=str(other.version), route=kept, reason=reason
+            )
 
 
 def _pythons(run: Run, matrix: Matrix, release: Release, lock: Lock) -> Iterator[Amendment]:
@@ -90,4 +111,9 @@ def _pythons(run: Run, matrix: Matrix, release: Release, lock: Lock) -> Iterator
         with_it = [e for e in matrix.releases if each in e.pythons(lock.plan.platform)]
         nearest = matrix.nearest_first(with_it, [release])[0]
         reason = f"the run fails on Python {python}"
-        yield Amendment(version=str(nearest.version), python=str(each), reason=reason)
+        yield Amendment(
+            framework=matrix.framework,
+            version=str(nearest.version),
+            python=str(each),
+            reason=reason,
+        )

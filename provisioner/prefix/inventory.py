@@ -18,6 +18,8 @@ from packaging.version import Version
 from provisioner.errors import InputError
 from provisioner.lockfile import lock_file
 from provisioner.lockfile.lock import Lock
+from provisioner.matrix.files import load_matrix
+from provisioner.matrix.framework import FRAMEWORKS, Framework
 from provisioner.prefix import state
 from provisioner.prefix.layout import Prefix
 from provisioner.requirements import renamed
@@ -81,6 +83,13 @@ class Inventory:
     def version_of(self, name: str) -> Version | None:
         found = self.find(name)
         return found.version if found else None
+
+    @property
+    def frameworks(self) -> list[Framework]:
+        """Those that are installed, after that of its lock."""
+        names = {each.name for each in self.distributions}
+        found = (e for e in FRAMEWORKS.values() if names & load_matrix(e).distributions.keys())
+        return list(dict.fromkeys([*([self.lock.plan.framework] if self.lock else []), *found]))
 
     @property
     def was_moved(self) -> bool:
@@ -256,7 +265,10 @@ def take_inventory(prefix: Prefix) -> Inventory:
     # After an upgrade of the base Python, the packages stay under the old version's name.
     site_packages = max(
         folders.values(),
-        key=lambda each: (any(each.glob("tensorflow*")), len(os.listdir(each))),
+        key=lambda each: (
+            [any(each.glob(f"{e.module}*")) for e in FRAMEWORKS.values()],
+            len(os.listdir(each)),
+        ),
         default=None,
     )
     conda, settings = conda_records(prefix), venv_settings(prefix)

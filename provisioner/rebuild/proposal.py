@@ -68,7 +68,7 @@ def propose(
     keep_dependencies: bool = True,
 ) -> Proposal:
     """With no `options`, an environment that its lock still describes gets that lock again."""
-    request = options or Request(version=None)
+    request = options or Request(framework=environment.matrix.framework, version=None)
     matrix, inventory = environment.matrix, environment.inventory
     left_out: tuple[LeftOut, ...] = ()
     if inventory.lock and not options and _still_covers(inventory.lock, environment):

@@ -22,14 +22,17 @@ from provisioner.resolver.resolution import Resolution, resolve
 def resolve_rebuild(
     environment: Environment, options: Request, target: Target, *, keep_dependencies: bool
 ) -> Resolution:
-    """Without `keep_dependencies`, TensorFlow's own go to the versions that it was tested with."""
-    matrix, lock, request = environment.matrix, environment.inventory.lock, options
+    """Without `keep_dependencies`, the framework's own go to the versions it was tested with."""
+    matrix, request = environment.matrix, options
+    lock = None if environment.is_guest else environment.inventory.lock
     installed = read_environment(environment.inventory, matrix, options.python)
     if options.usage:  # a project's folder says more than a broken environment does
         packages = [each for each in installed.constraints if is_about_a_package(matrix, each)]
         installed = Reading(constraints=tuple(packages), left_out=installed.left_out)
     if lock:
         request, target = _with_earlier_options(matrix, options, target, lock)
+    elif not options.is_build_typed:
+        request = _on_same_build(environment, options, target)
     request = request.having(installed)
 
     def on_cuda(local: LocalCuda | None, *, must_build: bool = True) -> Resolution:
@@ -60,6 +63,13 @@ def named_in(options: Request) -> set[str]:
     return {each.name for each in options.constraints if each.purpose is not Purpose.LIMIT}
 
 
+def _on_same_build(environment: Environment, options: Request, target: Target) -> Request:
+    """A variant stays if it serves, and a CPU build unless there is a card to use."""
+    if environment.is_cpu_build:
+        return replace(options, cpu=options.cpu or not (target.gpus or target.driver_version))
+    return replace(options, route=replace(options.route, build=environment.variant or OFFICIAL))
+
+
 def _with_earlier_options(
     matrix: Matrix, options: Request, target: Target, lock: Lock
 ) -> tuple[Request, Target]:
@@ -78,7 +88,8 @@ def _with_earlier_options(
         memory_growth=options.memory_growth and earlier.memory_growth,
         compilers=options.compilers or has_compilers(e.name for e in earlier.constraints),
         route=_kept_route(matrix, options, lock, stays, asked),
-        is_build_typed=True,
+        # Another card may need another variant.
+        is_build_typed=options.is_build_typed or not matrix.framework.index,
     )
     # On a login node no GPU is in sight, and the environment is still meant for these.
     earlier_gpus = tuple(gpu for gpu in lock.gpus if gpu.compute_capability)

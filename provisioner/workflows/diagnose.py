@@ -8,13 +8,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from provisioner.doctor.findings import Diagnosis, merge
-from provisioner.doctor.logs.clues import installed_frames, prefix_of
+from provisioner.doctor.logs.clues import framework_in, installed_frames, prefix_of
 from provisioner.doctor.logs.rules import judge_log
 from provisioner.doctor.logs.scanner import Observations, scan
 from provisioner.doctor.logs.tracebacks import Frame
 from provisioner.doctor.setting import Setting
 from provisioner.errors import EnvforgeError, InputError
 from provisioner.matrix.files import load_matrix
+from provisioner.matrix.framework import FRAMEWORKS, Framework
 from provisioner.matrix.releases import Matrix
 from provisioner.model.evidence import Topic
 from provisioner.prefix.layout import Prefix
@@ -44,20 +45,18 @@ def _is_here(frame: Frame) -> bool:
         return "".join(itertools.islice(file, frame.line - 1, frame.line)).strip() == frame.source
 
 
-def _setting_shown(seen: Observations, matrix: Matrix) -> Setting | None:
-    """That of the environment which the traceback ran in, if it is on this machine."""
+def _place_shown(seen: Observations, likely: list[Framework]) -> tuple[Matrix, Setting | None]:
+    """With the setting of the environment which the traceback ran in, if it is on this machine."""
     frames = installed_frames(seen)
     # A path with two slashes in front would make Windows call a server.
     path = next((prefix_of(e) for e in frames if e.path[1] not in "/\\" and _is_here(e)), None)
-    if path is None:
-        return None
-    from provisioner.doctor.checks.examination import environment_at
+    if path and (prefix := Prefix(Path(os.path.expanduser(path)).absolute())).is_environment:
+        from provisioner.doctor.checks.examination import environments_at, writer_of
 
-    prefix = Prefix(Path(os.path.expanduser(path)).absolute())
-    try:
-        return environment_at(prefix, matrix).setting if prefix.is_environment else None
-    except InputError:
-        return None
+        with contextlib.suppress(InputError):
+            writer = writer_of(seen, environments_at(prefix))
+            return writer.matrix, writer.setting
+    return load_matrix(framework_in(seen, likely)), None
 
 
 def _setting_of_project(path: Path, prefix: Prefix) -> Setting | None:
@@ -79,22 +78,24 @@ def _setting_of_project(path: Path, prefix: Prefix) -> Setting | None:
 
 
 def diagnose(path: str | None, log: str | None) -> Diagnosis:
-    matrix = load_matrix()
     # A log may come from any machine, so this one is examined only along with an environment.
     if log is not None and path is None:
         seen = _read_log(log)
-        return judge_log(seen, matrix, _setting_shown(seen, matrix))
-    from provisioner.doctor.checks.examination import environment_at, examine
+        return judge_log(seen, *_place_shown(seen, [*FRAMEWORKS.values()]))
+    from provisioner.doctor.checks.examination import environments_at, examine, writer_of
     from provisioner.prefix.registration import locate
 
     prefix = locate(path) if path else None
-    if path and prefix and log is not None and (setting := _setting_of_project(Path(path), prefix)):
-        seen = _read_log(log)
-        shown = _setting_shown(seen, matrix) or Setting()
-        shown = replace(shown, project=setting.project, wanted=setting.wanted)
-        return judge_log(seen, matrix, replace(shown, asked=setting.asked, written=setting.written))
-    environment = environment_at(prefix, matrix) if prefix else None
-    if environment is None or log is None:
-        return examine(environment, matrix)
-    from_log = judge_log(_read_log(log), matrix, environment.setting)
-    return merge(from_log, examine(environment, matrix))
+    if path and prefix and log is not None and (project := _setting_of_project(Path(path), prefix)):
+        assert project.wanted
+        seen, framework = _read_log(log), project.wanted.framework
+        matrix, shown = _place_shown(seen, [framework])
+        wanted = project.wanted if matrix.framework is framework else None
+        shown = replace(shown or Setting(), project=project.project, wanted=wanted)
+        return judge_log(seen, matrix, replace(shown, asked=project.asked, written=project.written))
+    environments = environments_at(prefix) if prefix else []
+    if not environments or log is None:
+        return examine(environments)
+    seen = _read_log(log)
+    writer = writer_of(seen, environments)
+    return merge(judge_log(seen, writer.matrix, writer.setting), examine(environments))

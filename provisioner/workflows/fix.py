@@ -64,7 +64,7 @@ class Fix:
 class _Bench:
     def __init__(self, prefix: Prefix, lock: Lock, store: Store, options: FixOptions) -> None:
         self._prefix, self._old, self._store, self._options = prefix, lock, store, options
-        self._matrix, self.attempts = load_matrix(), list[Attempt]()
+        self._matrix, self.attempts = load_matrix(lock.plan.framework), list[Attempt]()
         here = find_target(self._matrix, Selection(cpu=not lock.plan.cuda))
         self._target = replace(here, gpus=tuple(dict.fromkeys([*lock.gpus, *here.gpus])))
         inventory = take_inventory(prefix)
@@ -81,9 +81,20 @@ class _Bench:
             lock = lessons.lock_with(
                 self._matrix, self._old, wanted, self._target, path, self._store
             )
-        except NothingFitsError:
+        except NothingFitsError as error:
+            self._note_refusal(changes, error)
             return None
         return lock if _PUT_BACK in changes else self._as_installed(lock)
+
+    def _note_refusal(self, changes: Changes, error: EnvforgeError) -> None:
+        """The chooser offers a variant without knowing whether its index is within reach."""
+        plan = self._old.plan
+        for each in changes[-1:] if plan.framework.index else ():
+            if each.version and each.version != plan.minor:
+                move = Change(plan.framework.module, each.reason, str(plan.version), each.version)
+                attempt = Attempt([move], Outcome.UNFIXED, error.message.partition("\n")[0])
+                if attempt.error not in [earlier.error for earlier in self.attempts]:
+                    self._note(attempt)
 
     def _as_installed(self, lock: Lock) -> Lock:
         """What was changed by hand has no hash, so it differs from the lock's own."""
@@ -115,7 +126,7 @@ class _Bench:
         options, effects = self._options, self.effects(lock, changes)
         try:
             with self.holding(lock) if changes else contextlib.nullcontext():
-                run = run_command(options.command, self._prefix, self._matrix, options.patience)
+                run = run_command(options.command, self._prefix, options.patience)
         except EnvforgeError as error:
             if error.code not in _UNBUILDABLE:
                 raise
@@ -145,7 +156,7 @@ def fix(prefix: Prefix, options: FixOptions, session: Session) -> Fix:
         if not run.has_failed:
             return Fix(outcome=run.outcome, lock=old, attempts=bench.attempts)
         catalog = Catalog(store.repositories, old.plan.platform)
-        search = Search(load_matrix(), catalog, bench, options.tries)
+        search = Search(load_matrix(old.plan.framework), catalog, bench, options.tries)
         if cured := search.cure(State((), lock, run), [_PUT_BACK] if bench.by_hand else []):
             locks = locks.becoming(bench.whole(cured.lock), store, session.progress)
             with bench.holding(replace(cured.lock, follows=locks.own.follows)) as transaction:

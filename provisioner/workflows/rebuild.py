@@ -7,13 +7,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from provisioner.changes.fitting import Machine, has_same_versions
-from provisioner.doctor.checks.examination import environment_at, examine
+from provisioner.doctor.checks.environment import Environment
+from provisioner.doctor.checks.examination import environments_at, examine
 from provisioner.doctor.findings import Diagnosis
 from provisioner.errors import InputError
 from provisioner.install.build import build
 from provisioner.lockfile import lock_file
 from provisioner.matrix.files import load_matrix
+from provisioner.matrix.framework import FRAMEWORKS, Framework
 from provisioner.prefix import registry, replacement
+from provisioner.prefix.inventory import Inventory
 from provisioner.prefix.layout import Prefix
 from provisioner.progress import Progress
 from provisioner.rebuild import unindexed
@@ -49,15 +52,17 @@ def rebuild(
     command: str | None = None,
 ) -> Rescue:
     """Each proposal is carried out only if `approve` agrees to it. `command` is its last check."""
-    matrix, progress = load_matrix(), session.progress
+    progress = session.progress
     with _whole_and_exclusive(prefix, progress), session.open_store() as store:
-        environment = environment_at(prefix, matrix)
+        environments = environments_at(prefix)
+        inventory = environments[0].inventory
         refuse_protected(prefix, store.cache.root)
-        refuse_project(environment.inventory)
-        request, target = read_selection(selection, matrix.framework)
+        refuse_project(inventory)
+        request, target = read_selection(selection, _host(inventory, selection))
+        environment = Environment(inventory, load_matrix(request.framework))
         options = None if selection.is_empty else request
         first = propose(environment, options, target, store, progress)
-        diagnosis = examine(environment, matrix)
+        diagnosis = examine(environments)
 
         def attempt(proposal: Proposal) -> Rescue:
             if not approve(diagnosis, proposal):
@@ -71,11 +76,16 @@ def rebuild(
         if outcome.report and outcome.report.has_failed:
             second = propose(environment, options, target, store, progress, keep_dependencies=False)
             if not second.lock.builds_same_as(first.lock):
-                progress.say(
-                    "That failed its checks. Next is the set that TensorFlow was tested with."
-                )
+                tested = f"the set that {request.framework} was tested with"
+                progress.say(f"That failed its checks. Next is {tested}.")
                 return attempt(second)
         return outcome
+
+
+def _host(inventory: Inventory, selection: Selection) -> Framework | None:
+    """Any other comes along as a package, which only one that brings its own CUDA can."""
+    wanted = [*inventory.frameworks[:1], *selection.versions]
+    return next((each for each in FRAMEWORKS.values() if each in wanted), None)
 
 
 def undo(prefix: Prefix, progress: Progress) -> Path:

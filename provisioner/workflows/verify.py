@@ -6,9 +6,10 @@ import socket
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from provisioner.doctor.checks.examination import environment_at, examine
+from provisioner.doctor.checks.examination import environments_at, examine, writer_of
 from provisioner.doctor.findings import Diagnosis, make_finding, merge
-from provisioner.doctor.logs.rules import diagnose_log
+from provisioner.doctor.logs.rules import diagnose_log, judge_log
+from provisioner.doctor.logs.scanner import scan
 from provisioner.host.detection import detect
 from provisioner.install import bundle
 from provisioner.lockfile import lock_file
@@ -40,13 +41,13 @@ def explain(report: Report, prefix: Prefix | None = None) -> Report:
         if each.status is Status.FAILED or each.on_gpu or each.kind is CheckKind.DRIVER
     ]
     log = "\n".join([*told, report.output])
-    stream, matrix = io.BytesIO(log.encode(errors="replace").replace(b"\0", b"")), load_matrix()
+    stream = io.BytesIO(log.encode(errors="replace").replace(b"\0", b""))
     if prefix:
-        environment = environment_at(prefix, matrix)
-        from_log = diagnose_log(stream, matrix, environment.setting)
-        diagnosis = merge(examine(environment, matrix), from_log)
+        seen, environments = scan(stream), environments_at(prefix)
+        writer = writer_of(seen, environments)
+        diagnosis = merge(examine(environments), judge_log(seen, writer.matrix, writer.setting))
     else:
-        diagnosis = diagnose_log(stream, matrix)
+        diagnosis = diagnose_log(stream, load_matrix())
     diagnosis = merge(diagnosis, _driver_faults(report))
     hints = keep_log("verify", log) if report.output.strip() else []
     if prefix and any(e.name == NAME and e.status is Status.FAILED for e in report.checks):

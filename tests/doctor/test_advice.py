@@ -134,8 +134,10 @@ def test_another_framework_s_user_is_not_sent_to_tensorflow(matrix, text):
     diagnosis = diagnose(matrix, text)
     said = " ".join(f"{each.summary} {each.fix}" for each in diagnosis.findings).lower()
     assert "tensorflow" not in said
-    assert "envforge" not in said
-    assert not (diagnosis.unrecognised and diagnosis.unrecognised.fix)
+    assert "--tf" not in said
+    if "torch" not in text:
+        assert "envforge" not in said
+        assert not (diagnosis.unrecognised and diagnosis.unrecognised.fix)
 
 
 def test_no_project_is_assumed_at_a_prompt(matrix):

@@ -72,13 +72,10 @@ def test_hiding_every_card_is_a_fault_on_wsl(home, monkeypatch, is_wsl, driver, 
 @pytest.mark.parametrize(
     ("log", "package"),
     [
-        (ADA + called("forward", TORCH_ERROR, "torch/nn/functional.py"), "torch"),
-        ("tensorflow/core/util/port.cc\n" + ADA + traceback("x.cuda() + 1", TORCH_ERROR), None),
         (ADA + called("f", f"jaxlib.xla_extension.XlaRuntimeError: {NO_KERNEL}", "jax/_src/dispatch.py"), "jax"),
         (called("f", "XlaRuntimeError: FAILED_PRECONDITION: DNN library initialization failed.", "jax/_src/compiler.py"), "jax"),
-        (TORCH_ERROR, None),
     ],
-    ids=range(5),
+    ids=range(2),
 )  # fmt: skip
 def test_another_framework_s_failure_gets_no_cure_of_tensorflow_s(matrix, log, package):
     diagnosis = diagnose(matrix, log)

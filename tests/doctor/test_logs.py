@@ -15,6 +15,8 @@ from provisioner.doctor.logs.patterns import patterns
 from provisioner.doctor.logs.rules import diagnose_log
 from provisioner.doctor.logs.scanner import LONG_STALL
 from provisioner.doctor.logs.text import BLOCK
+from provisioner.doctor.setting import rules_of
+from provisioner.matrix.framework import FRAMEWORKS
 from provisioner.system.locations import read_data
 from tests.conftest import envforge_process
 from tools import findings_page
@@ -243,19 +245,20 @@ def test_every_conclusion_is_named_by_a_rule():
     rules = data["rules"] + data["notes"]
     named = {n for e in rules for n in "|".join(e["when"] + e.get("unless", [])).split("|")}
     # These serve only the wording of fixes.
-    assert concluded_names() - named == {"generated-elsewhere", "growth-variable-ignored"}
+    assert concluded_names() - named == {"generated-elsewhere", "growth-variable-ignored", "nvcc-is-packaged"}
 
 
-def test_every_rule_names_things_that_exist(matrix):
+@pytest.mark.parametrize("framework", FRAMEWORKS.values(), ids=repr)
+def test_every_rule_names_things_that_exist(matrix, framework):
     known = {pattern.signal for pattern in patterns()} | concluded_names()
     known |= {name for spans in read_data("diagnoses")["spans"].values() for name in spans}
     known |= {
         LONG_STALL,
         *(f"{cap.name}-outside-caps" for each in matrix.releases for cap in each.caps),
     }
-    data, catalogue = read_data("diagnoses"), read_data("findings")["findings"]
+    data, catalogue = rules_of(framework), read_data("findings")["findings"]
     assert data["releases"].keys() <= known
-    for rule in data["rules"] + data["notes"]:
+    for rule in data["rules"] + data.get("notes", []):
         for name in "|".join(rule["when"] + rule.get("unless", [])).split("|"):
             assert name in known
     assert all(

@@ -1,8 +1,8 @@
-"""Whether an environment's CUDA fits its TensorFlow and this machine, and is the one in use."""
+"""Whether an environment's CUDA fits its framework and this machine, and is the one in use."""
 
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from provisioner.doctor.findings import Confidence, Finding
 from provisioner.host.devices import Detection
 from provisioner.matrix import fit
 from provisioner.matrix.cuda_owners import contested
-from provisioner.matrix.releases import Stack
+from provisioner.matrix.releases import Release, Stack
 from provisioner.model.request import driver_is_at_least
 from provisioner.system.quoting import quote
 
@@ -33,7 +33,11 @@ def _installed(environment: Environment, pattern: str) -> tuple[str, Version] | 
 
 
 def check_cuda(environment: Environment, host: Detection) -> Iterator[Finding]:
-    release, lock = environment.release, environment.inventory.lock
+    release = environment.release
+    lock = None if environment.is_guest else environment.inventory.lock
+    if release and release.is_bundled:
+        yield from _bundled(environment, host)
+        return
     if release is None or not environment.is_cuda_wheel:
         return
     toolkit = _installed(environment, r"cudatoolkit|cuda-cudart|nvidia-cuda-runtime(-cu\d+)?")
@@ -67,7 +71,31 @@ def check_cuda(environment: Environment, host: Detection) -> Iterator[Finding]:
         yield environment.finding("cuda-library-missing", summary, [str(own_cudnn)])
     yield from _overwritten(environment)
     yield from _shadowing(environment, own)
-    yield from _gpu_fit(environment, host, stack if lock else None)
+    if lock and lock.plan.repairs:
+        release = environment.matrix.repaired.get(release.version, release)
+    yield from _gpu_fit(environment, host, release, [stack] if lock else release.stacks)
+
+
+def _bundled(environment: Environment, host: Detection) -> Iterator[Finding]:
+    """Its CUDA came with it, so what matters is which build it is."""
+    lock, installed = environment.inventory.lock, environment.installed
+    cards = [each for each in host.gpus if each.visible and each.compute_capability]
+    if not environment.is_cpu_build:
+        yield from _overwritten(environment)
+        if build := installed and environment.build_of(installed):
+            yield from _gpu_fit(environment, host, build, build.stacks)
+    elif cards and not (lock and lock.plan.cuda is None):  # which was asked for
+        summary = f"{environment.title} is a CPU build, so it cannot use this machine's GPU."
+        advice = _advice(environment, host, Version(str(cards[0].compute_capability)))
+        evidence = [environment.label, cards[0].name]
+        yield environment.finding("cpu-only-build", summary, evidence, "likely", **advice)
+
+
+def _advice(environment: Environment, host: Detection, capability: Version) -> dict[str, str]:
+    has_builds = environment.release and environment.release.is_bundled
+    driver = host.driver_version if has_builds else None
+    setting = replace(environment.setting, capability=capability, driver=driver)
+    return general_facts(environment.matrix, setting)
 
 
 def _overwritten(environment: Environment) -> Iterator[Finding]:
@@ -104,13 +132,11 @@ def _shadowing(environment: Environment, libraries: dict[str, Path]) -> Iterator
         yield environment.finding("cuda-shadowed", summary, evidence, "possible", **facts)
 
 
-def _gpu_fit(environment: Environment, host: Detection, locked: Stack | None) -> Iterator[Finding]:
-    release, version, matrix = environment.release, environment.version, environment.matrix
-    assert release is not None and version is not None
-    lock = environment.inventory.lock
-    if lock and lock.plan.repairs:
-        release = matrix.repaired.get(release.version, release)
-    stacks = [locked] if locked else release.stacks
+def _gpu_fit(
+    environment: Environment, host: Detection, release: Release, stacks: Sequence[Stack]
+) -> Iterator[Finding]:
+    version, matrix = environment.version, environment.matrix
+    assert version is not None
     for gpu in host.gpus:
         if not gpu.visible or gpu.compute_capability is None:
             continue
@@ -118,8 +144,8 @@ def _gpu_fit(environment: Environment, host: Detection, locked: Stack | None) ->
         fits = [fit.judge(matrix, release, version, each, capability) for each in stacks]
         evidence = [environment.label, f"{gpu.name}, compute capability {capability}"]
         if all(each.is_impossible for each in fits):
-            advice = general_facts(matrix, replace(environment.setting, capability=capability))
-            summary = f"This TensorFlow cannot use the GPU. {fits[0].why}"
+            advice = _advice(environment, host, capability)
+            summary = f"This {matrix.framework} cannot use the GPU. {fits[0].why}"
             yield environment.finding(fits[0].kind, summary, evidence, **advice)
             continue
         floors = [
@@ -130,4 +156,5 @@ def _gpu_fit(environment: Environment, host: Detection, locked: Stack | None) ->
         minimum = min(floors, key=Version)
         if host.driver_version and not driver_is_at_least(host.driver_version, minimum):
             summary = f"Driver {host.driver_version} is older than the {minimum} that it needs."
-            yield environment.finding("driver-too-old", summary, evidence, minimum_driver=minimum)
+            advice = _advice(environment, host, capability) | {"minimum_driver": minimum}
+            yield environment.finding("driver-too-old", summary, evidence, **advice)

@@ -11,7 +11,7 @@ from provisioner.doctor.findings import Confidence, Finding, make_finding
 from provisioner.doctor.setting import Cure, Setting
 from provisioner.frameworks.tensorflow import bridges
 from provisioner.frameworks.tensorflow.eras import PLACEHOLDER_FROM
-from provisioner.matrix.releases import Build, Matrix, Origin, Release
+from provisioner.matrix.releases import CPU, Build, Matrix, Origin, Release
 from provisioner.model.route import USUAL, Route
 from provisioner.prefix.inventory import Distribution, Inventory, venv_settings
 from provisioner.requirements import applies
@@ -24,7 +24,7 @@ def _vendor_build(found: Distribution, matrix: Matrix) -> Build | None:
     return known.get((found.name, found.version)) if found.version else None
 
 
-def tensorflow_builds(inventory: Inventory, matrix: Matrix) -> list[Distribution]:
+def _builds(inventory: Inventory, matrix: Matrix) -> list[Distribution]:
     """The distributions that hold a release's files, the one that counts first."""
     names = matrix.distributions_from(Origin.OFFICIAL, Origin.PLATFORM, Origin.PORT)
     found = [
@@ -49,26 +49,54 @@ class Environment:
     def __init__(self, inventory: Inventory, matrix: Matrix) -> None:
         self.inventory, self.matrix = inventory, matrix
         self.prefix = inventory.prefix
-        self.builds = tensorflow_builds(inventory, matrix)
-        self.tensorflow = self.builds[0] if self.builds else None
-        self.version = self.tensorflow.version if self.tensorflow else None
+        self.builds = _builds(inventory, matrix)
+        self.installed = self.builds[0] if self.builds else None
+        self.version = self.installed.version if self.installed else None
         self.release: Release | None = matrix.release_of(self.version) if self.version else None
-        self.label = f"{self.tensorflow.name} {self.version}" if self.tensorflow else ""
-        self.route = inventory.lock.plan.route.only_bridge if inventory.lock else USUAL
+        self.label = f"{self.installed.name} {self.version}" if self.installed else ""
+        self.title = f"{matrix.framework} {self.version}"
+        lock = inventory.lock
+        # Beside the framework of a lock, another is one of the user's packages.
+        self.is_guest = lock is not None and lock.plan.framework is not matrix.framework
+        self.route = lock.plan.route.only_bridge if lock and not self.is_guest else USUAL
         if self.release and self.route.bridge:
             keras = inventory.version_of("keras")
             is_old = bool(self.route.tf1 and keras and keras in bridges.OLD_KERAS.specifier)
             self.release = bridges.bridged(matrix, self.release, old_keras=is_old)
-        if self.tensorflow and (build := _vendor_build(self.tensorflow, matrix)):
+        if self.installed and (build := _vendor_build(self.installed, matrix)):
             self.release, self.route = build.release, Route(build=build.name)
+
+    @property
+    def variant(self) -> str | None:
+        local = self.version.local if self.version else None
+        return local if local in self.matrix.vendors else None
+
+    def build_of(self, found: Distribution) -> Release | None:
+        """For a framework that brings its CUDA, or what is built with it. None for conda's."""
+        release = self.release
+        if not (release and found.version) or found.installer == "conda":
+            return None
+        if found.version.local:
+            return self.matrix.build_of(release, found.version.local)
+        is_for_gpu = self.prefix.platform in release.gpu_platforms
+        return release if is_for_gpu else self.matrix.build_of(release, CPU)
+
+    @property
+    def is_cpu_build(self) -> bool:
+        """Of a framework that brings its CUDA."""
+        if not (self.installed and self.release and self.release.is_bundled):
+            return False
+        records = filter(None, map(self.inventory.conda.get, self.matrix.distributions))
+        build = self.build_of(self.installed)
+        return build.build == CPU if build else any(CPU in each.build for each in records)
 
     @property
     def is_cuda_wheel(self) -> bool:
         """conda's own builds use other CUDA versions than the matrix describes."""
         return bool(
-            self.tensorflow
+            self.installed
             and self.release
-            and self.tensorflow.name in (self.release.gpu_distribution, "tensorflow-gpu")
+            and self.installed.name in (self.release.gpu_distribution, "tensorflow-gpu")
             and self.prefix.platform in self.release.gpu_platforms
             and self.inventory.conda.keys().isdisjoint(self.matrix.distributions)
         )
@@ -99,9 +127,9 @@ class Environment:
 
     @cached_property
     def setting(self) -> Setting:
-        inventory, tensorflow = self.inventory, self.tensorflow
+        inventory, installed = self.inventory, self.installed
         # conda's builds patch the declared ranges.
-        requires = tensorflow.requires if tensorflow and tensorflow.installer != "conda" else ()
+        requires = installed.requires if installed and installed.installer != "conda" else ()
         replaced = self.release.replaced if self.release else ()
         requires = tuple(each for each in requires if each.name not in replaced)
         platform = self.prefix.platform
@@ -111,7 +139,8 @@ class Environment:
             platform=platform,
             prefix=None if self.prefix.is_conda_base else quote(self.prefix),
             pip=self._pip,
-            distribution=tensorflow.name if tensorflow else "tensorflow",
+            distribution=installed.name if installed else None,
+            variant=self.variant,
             packages={each.name: each.version for each in inventory.distributions if each.version},
             declared=tuple(each for each in requires if applies(each, platform, inventory.python)),
             is_locked=inventory.lock is not None,
@@ -124,7 +153,7 @@ class Environment:
         return general_facts(self.matrix, self.setting)
 
     def facts_to_match(self, name: str) -> dict[str, str]:
-        """For bringing a package to the version that suits this TensorFlow."""
+        """For bringing a package to the version that suits this release."""
         cure = Cure(needs=Requirement(name), facts={"package": name})
         return cure_facts(self.matrix, self.setting, cure)
 

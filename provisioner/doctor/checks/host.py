@@ -27,8 +27,12 @@ def check_host(host: Detection, environment: Environment | None) -> Iterator[Fin
     if host.problem:
         evidence = [f"{host.source} reports {host.status}", *(gpu.name for gpu in host.gpus)]
         yield make_finding("driver-not-loaded", "certain", host.problem, evidence, {})
-    if lacks_avx() and not (environment and environment.version and environment.version < AVX_FROM):
-        matrix, evidence = load_matrix(), ["no avx among its features"]
+    matrix, version = load_matrix(), environment.version if environment else None
+    is_spared = environment and (
+        environment.matrix is not matrix or (version and version < AVX_FROM)
+    )
+    if lacks_avx() and not is_spared:
+        evidence = ["no avx among its features"]
         cure = Cure(releases=spanned(matrix, f"<{AVX_FROM}"))
         facts = cure_facts(matrix, Setting(platform=host_platform()), cure)
         summary = "This processor has no AVX, which TensorFlow's wheels need."
@@ -101,7 +105,8 @@ def _python_variables(environment: Environment | None) -> Iterator[Finding]:
     for entry in filter(os.path.isdir, os.environ.get("PYTHONPATH", "").split(os.pathsep)):
         if own and os.path.samefile(entry, own):
             continue
-        names = ("tensorflow", "numpy", "keras", "h5py", "google/protobuf")
+        module = (environment.matrix if environment else load_matrix()).framework.module
+        names = (module, "numpy", "keras", "h5py", "google/protobuf")
         shadows = [n for n in names if any(os.path.exists(f"{entry}/{n}{e}") for e in ("", ".py"))]
         if shadows:
             evidence.append(f"PYTHONPATH has {entry}, with {', '.join(shadows)}")

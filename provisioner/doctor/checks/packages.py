@@ -1,4 +1,4 @@
-"""Whether an environment's Python and packages fit its TensorFlow, and are as installed."""
+"""Whether an environment's Python and packages fit its framework, and are as installed."""
 
 import os
 from collections.abc import Iterator
@@ -8,12 +8,16 @@ from packaging.version import Version
 
 from provisioner.doctor.checks.environment import Environment
 from provisioner.doctor.findings import Confidence, Finding
+from provisioner.frameworks.companions import goes_with
 from provisioner.frameworks.tensorflow.eras import PLACEHOLDER_FROM
 from provisioner.lockfile.lock import Layer
+from provisioner.matrix.framework import DEFAULT
+from provisioner.matrix.releases import CPU, Release, minor_of
 from provisioner.payload import repairs
-from provisioner.prefix.inventory import venv_settings
+from provisioner.prefix.inventory import Distribution, venv_settings
 from provisioner.prefix.records import changed_files
 from provisioner.prefix.state import built_at
+from provisioner.requirements import applies, series
 from provisioner.system.quoting import quote
 
 _FRAGILE = ("protobuf", "numpy", "keras", "h5py")  # in the order that their faults appear
@@ -24,8 +28,9 @@ def check_packages(environment: Environment) -> Iterator[Finding]:
     yield from _distributions(environment)
     yield from _limits(environment)
     yield from _companions(environment)
-    yield from _repairs(environment)
-    yield from _drift(environment)
+    if not environment.is_guest:
+        yield from _repairs(environment)
+        yield from _drift(environment)
 
 
 def _interpreter(environment: Environment) -> Iterator[Finding]:
@@ -40,20 +45,22 @@ def _interpreter(environment: Environment) -> Iterator[Finding]:
         yield environment.finding("interpreter-missing", summary, [f"{missing} is missing"])
         return
     running = os.path.basename(target).removeprefix("python").rstrip("m")
-    version, release, tensorflow = inventory.python, environment.release, environment.tensorflow
+    version, release, installed = inventory.python, environment.release, environment.installed
     if "." in running and version and running not in (str(version), ".exe"):
         summary = f"Its packages are for Python {version}, and its Python is now {running}."
         yield environment.finding("interpreter-missing", summary, [f"{python} leads to {target}"])
-    if version and release and tensorflow and environment.is_cuda_wheel:
-        patches, platform = release.patches.get(tensorflow.name, ()), environment.prefix.platform
+    if version and release and installed and environment.is_cuda_wheel:
+        patches, platform = release.patches.get(installed.name, ()), environment.prefix.platform
         offered = {each for patch in patches for each in patch.pythons.get(platform, ())}
         if offered and version not in offered:
-            summary = f"TensorFlow {environment.version} has no build for Python {version}."
+            summary = f"{environment.title} has no build for Python {version}."
             yield environment.finding("python-unsupported", summary, [environment.label], "likely")
 
 
 def _distributions(environment: Environment) -> Iterator[Finding]:
     inventory = environment.inventory
+    if environment.matrix.framework is not DEFAULT:  # another goes by one name, and is there
+        return
     late = inventory.version_of("tensorflow-gpu")
     if not environment.builds and late and late >= PLACEHOLDER_FROM:
         summary = "Only the empty tensorflow-gpu placeholder is installed."
@@ -78,43 +85,68 @@ def _distributions(environment: Environment) -> Iterator[Finding]:
 
 
 def _limits(environment: Environment) -> Iterator[Finding]:
-    if environment.tensorflow is None:
+    if environment.installed is None:
         return
     inventory = environment.inventory
     declared = environment.setting.declared
-    caps = environment.release.caps if environment.release else ()
-    for name in _FRAGILE:
+    release, platform = environment.release, environment.prefix.platform
+    caps = [e for e in (release.caps if release else ()) if applies(e, platform, inventory.python)]
+    # A release that brings its CUDA is capped only where it is known to break.
+    known = [each.name for each in caps if release and release.is_bundled]
+    for name in dict.fromkeys([*_FRAGILE, *known]):
         version = inventory.version_of(name)
         limits = [each for each in (*caps, *declared) if each.name == name]
         broken = [each for each in limits if version and not each.specifier.contains(version, True)]
         if broken:
-            summary = f"TensorFlow {environment.version} does not work with {name} {version}."
+            summary = f"{environment.title} does not work with {name} {version}."
             needs = f"{name} {version}, where it needs {name}{broken[0].specifier}"
-            confidence: Confidence = "certain" if broken[0] in caps else "likely"
+            is_fragile = name in _FRAGILE  # the others break only a part of it
+            confidence: Confidence = "certain" if broken[0] in caps and is_fragile else "likely"
+            code = f"{name if is_fragile else 'dependency'}-mismatch"
             evidence, facts = [environment.label, needs], environment.facts_to_match(name)
-            yield environment.finding(f"{name}-mismatch", summary, evidence, confidence, **facts)
+            yield environment.finding(code, summary, evidence, confidence, **facts)
     borrows = venv_settings(environment.prefix).get("include-system-site-packages") == "true"
     absent = [e.name for e in declared if not (inventory.find(e.name) or e.name in inventory.conda)]
-    if absent and not borrows:
-        summary = "Packages that TensorFlow requires are missing."
+    if absent and not (borrows or environment.is_guest):
+        summary = f"Packages that {environment.matrix.framework} requires are missing."
         yield environment.finding("dependency-mismatch", summary, [", ".join(absent)], "likely")
 
 
 def _companions(environment: Environment) -> Iterator[Finding]:
-    """A companion is at fault only if it says itself that it needs another TensorFlow."""
-    version = environment.version
+    framework = environment.matrix.framework
     names = {each.name for release in environment.matrix.releases for each in release.companions}
     for found in filter(None, map(environment.inventory.find, sorted(names - {"keras"}))):
-        for needed in found.requires if version else ():
-            is_about_it = needed.name == "tensorflow" and needed.marker is None
-            if is_about_it and not needed.specifier.contains(str(version), prereleases=True):
-                yield environment.finding(
-                    "addon-mismatch",
-                    f"{found.name} {found.version} was made for another release of TensorFlow.",
-                    [environment.label, f"{found.name} requires {needed}"],
-                    "likely",
-                    **environment.facts_to_match(found.name),
-                )
+        for what, why in _misfits(environment, found):
+            summary = f"{found.name} {found.version} was made for another {what} of {framework}."
+            evidence, facts = [environment.label, why], environment.facts_to_match(found.name)
+            yield environment.finding("addon-mismatch", summary, evidence, "likely", **facts)
+
+
+def _misfits(environment: Environment, found: Distribution) -> Iterator[tuple[str, str]]:
+    """A companion's own word counts. One that is built with the framework may have none."""
+    framework, release, own = (
+        environment.matrix.framework,
+        environment.release,
+        environment.installed,
+    )
+    stated = [e for e in found.requires if e.name == framework.module and e.marker is None]
+    for needed in stated if own else ():
+        if not needed.specifier.contains(str(environment.version), prereleases=True):
+            yield "release", f"{found.name} requires {needed}"
+    if not (release and own and found.version and found.name in framework.built_alike):
+        return
+    for match in () if any(each.specifier for each in stated) else release.companions:
+        if match.name == found.name and not goes_with(
+            release, found.name, series(minor_of(found.version))
+        ):
+            yield "release", f"its match is {match}"
+    ours, theirs = environment.build_of(own), environment.build_of(found)
+    if ours and theirs and _cuda_of(ours) != _cuda_of(theirs):
+        yield "build", f"it is for {_cuda_of(ours)}, and {found.name} for {_cuda_of(theirs)}"
+
+
+def _cuda_of(build: Release) -> str:
+    return "the CPU" if build.build == CPU else f"CUDA {build.built_with.version.major}"
 
 
 def _repairs(environment: Environment) -> Iterator[Finding]:
@@ -143,9 +175,9 @@ def _drift(environment: Environment) -> Iterator[Finding]:
         # Upgrading these with pip is routine, and replaces the files that conda recorded.
         owners = {package.name for package in lock.packages} - {"pip", "setuptools", "wheel"}
         since = built_at(environment.prefix.path)
-    elif environment.tensorflow and len(environment.builds) == 1:
-        owners = {environment.tensorflow.name}
-        since = environment.tensorflow.metadata.stat().st_mtime + 60
+    elif environment.installed and len(environment.builds) == 1:
+        owners = {environment.installed.name}
+        since = environment.installed.metadata.stat().st_mtime + 60
     else:
         return
     changes = changed_files(inventory, owners, since)

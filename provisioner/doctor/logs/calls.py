@@ -44,7 +44,8 @@ def _judge_listed(crash: Crash, kind: str, name: str, is_owned: bool = True) -> 
     """By matrices/successors.toml. `is_owned` if the callee or class is surely TensorFlow's."""
     failure, known = crash.last, crash.setting.releases
     for row in _rows(kind, name, is_owned, failure):
-        releases = spanned(crash.matrix, row["tensorflow"])
+        if not (releases := spanned(crash.matrix, row.get(crash.matrix.framework.module, "<0"))):
+            continue
         is_taken = known and all(each in releases for each in known)
         if is_taken and row["of"] != "keras":  # Keras may be another than the release's own
             continue
@@ -115,7 +116,8 @@ def _judge_library(crash: Crash, name: str) -> Conclusion | None:
 def _judge_own(crash: Crash) -> Conclusion | None:
     """An argument or an attribute that TensorFlow or Keras refused."""
     failure = crash.last
-    if (keyword := failure.keyword) and _is_own_call(failure):
+    is_tabled = crash.matrix.framework.module in OWN
+    if (keyword := failure.keyword) and is_tabled and _is_own_call(failure):
         return (
             _judge_listed(crash, "argument", keyword)
             or _judge_argument(crash, keyword)

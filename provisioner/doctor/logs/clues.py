@@ -1,9 +1,9 @@
-"""Works out from a log which TensorFlow, Python, GPU and environment wrote it."""
+"""Works out from a log which framework, release, Python, GPU and environment wrote it."""
 
 import datetime
 import re
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import PureWindowsPath
 
@@ -11,14 +11,16 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from provisioner.doctor.logs.failing_name import FailingName
+from provisioner.doctor.logs.inference import builds_of, driver_cuda
 from provisioner.doctor.logs.installs import python_offered, requirements_in
 from provisioner.doctor.logs.names import is_paired, last_offering, releases_lacking
 from provisioner.doctor.logs.scanner import Observations
 from provisioner.doctor.logs.tracebacks import Frame
-from provisioner.doctor.setting import Setting
+from provisioner.doctor.setting import Setting, rules_of
 from provisioner.frameworks import api_names
 from provisioner.frameworks.tensorflow.eras import KERAS_APART_FROM
 from provisioner.host.gpu_names import match_models
+from provisioner.matrix.framework import DEFAULT, FRAMEWORKS, Framework
 from provisioner.matrix.releases import Matrix, Release
 from provisioner.system.locations import read_data
 from provisioner.system.platforms import LINUX_64, PLATFORMS, WIN_64, Platform
@@ -103,6 +105,12 @@ def _with_command(setting: Setting, seen: Observations) -> Setting:
     return replace(setting, command=command, has_project=bool(own) or is_listed)
 
 
+def _has_part(seen: Observations) -> bool:
+    return any(each.package == "tensorflow" for each in installed_frames(seen)) or any(
+        re.search(r"(?i)\b(tensorflow|keras)\b", f"{e.package} {e.quote}") for e in seen.chain
+    )
+
+
 def _is_foreign(seen: Observations) -> bool:
     """Another framework raised it, or is the only one named, and TensorFlow had no part in it."""
     signals = seen.evidence
@@ -110,19 +118,55 @@ def _is_foreign(seen: Observations) -> bool:
         return True
     packages = {frame.package for failure in seen.chain for frame in failure.frames}
     has_other = not packages.isdisjoint(read_data("diagnoses")["other_frameworks"])
-    has_part = "tensorflow" in packages or any(
-        re.search(r"(?i)\b(tensorflow|keras)\b", f"{e.package} {e.quote}") for e in seen.chain
-    )
-    return (has_other or "other-framework-error" in signals) and not has_part
+    return (has_other or "other-framework-error" in signals) and not _has_part(seen)
+
+
+def _other_framework(seen: Observations) -> Framework | None:
+    """Whose a foreign failure is, if envforge knows it. The deepest frame speaks first."""
+    others = read_data("diagnoses")["other_frameworks"]
+    raiser = next((e.package for e in installed_frames(seen) if e.package in others), None)
+    for each in FRAMEWORKS.values():
+        is_named = each.module in others and f"{each.name}-mentioned" in seen.evidence
+        if raiser in each.modules if raiser else is_named:
+            return each
+    return None
+
+
+def framework_in(seen: Observations, present: Sequence[Framework]) -> Framework:
+    """Whose failure it is. Of those that are `present`, the first where the log does not say."""
+    found = _other_framework(seen) if _is_foreign(seen) else DEFAULT if _has_part(seen) else None
+    return found if found and found in present else present[0]
+
+
+def _with_cuda_limits(setting: Setting, seen: Observations, matrix: Matrix) -> Setting:
+    driver, nvcc = seen.first("driver"), seen.first("nvcc")
+    if cuda := driver_cuda(seen):  # the first driver to serve that CUDA stands in for it
+        served = [each for each in matrix.toolkits if each.version <= cuda]
+        floors = [e.minimum_driver(setting.platform, compiles_ptx=True) for e in served[-1:]]
+        driver = driver or next((each.partition(".")[0] for each in floors), None)
+    return replace(setting, driver=driver, nvcc=Version(nvcc) if nvcc else None)
+
+
+def _build_clues(seen: Observations) -> Iterator[_Clue]:
+    """By the cards that it says it has kernels for. Most people have PyPI's build."""
+    if listed := re.findall(r"(\d{1,2})(\d)", seen.first("architectures") or ""):
+        sass, lines = {Version(".".join(e)) for e in listed}, seen.lines_of("architectures")
+        yield lambda each: {*each.kernels[0].sass} == sass, lines
 
 
 def _cuda_clues(seen: Observations) -> Iterator[_Clue]:
     digits = seen.first("cuda_digits")
     lines = seen.lines_of("cuda", "cuda_digits", "cuda_major")
     if cuda := seen.first("cuda") or (digits and f"{digits[:-1]}.{digits[-1]}"):
-        yield lambda each: each.built_with.version == Version(cuda), lines
+        yield (
+            lambda each: any(e.built_with.version == Version(cuda) for e in builds_of(each)),
+            lines,
+        )
     elif major := seen.first("cuda_major"):
-        yield lambda each: each.built_with.version.major == int(major), lines
+        yield (
+            lambda each: any(e.built_with.version.major == int(major) for e in builds_of(each)),
+            lines,
+        )
     if wanted := re.match(r"\d+\.\d+", seen.first("cudnn_wanted") or ""):
         yield lambda each: each.minimum_cudnn == Version(wanted[0]), seen.lines_of("cudnn_wanted")
 
@@ -145,21 +189,24 @@ def _paired_with(keras: set[Version]) -> Callable[[Release], bool]:
     return lambda release: any(is_paired(release, "keras", each) for each in keras)
 
 
-def _clues(seen: Observations, name: FailingName | None, setting: Setting) -> Iterator[_Clue]:
+def _clues(
+    seen: Observations, name: FailingName | None, setting: Setting, framework: Framework
+) -> Iterator[_Clue]:
     """The firmest first."""
-    if version := seen.first("tensorflow"):
-        yield _among({Version(version)}), seen.lines_of("tensorflow")
+    if version := seen.first(framework.module):
+        yield _among({Version(version)}), seen.lines_of(framework.module)
+    yield from _build_clues(seen) if framework.index else ()
     yield from _cuda_clues(seen)
-    for signal, span in read_data("diagnoses")["releases"].items():
+    for signal, span in rules_of(framework)["releases"].items():
         if signal in seen.evidence:
             yield _among(SpecifierSet(span)), seen.evidence[signal]
-    if (python := setting.python) and "tensorflow-mentioned" in seen.evidence:
+    if (python := setting.python) and f"{framework.name}-mentioned" in seen.evidence:
         yield lambda each: python in each.pythons(LINUX_64), []
     if seen.day:
         latest = seen.day + _EARLY
         yield lambda each: each.patches[each.gpu_distribution][0].date <= latest, []
     frames = installed_frames(seen)
-    for versions in _having(frames, "tensorflow"):
+    for versions in _having(frames, framework.module):
         yield _among(versions), []
     # A Keras that cannot be imported, or lacks something of TensorFlow, may be the wrong one.
     is_keras_sound = not (name and name.failure.package == "keras") and not any(
@@ -170,12 +217,12 @@ def _clues(seen: Observations, name: FailingName | None, setting: Setting) -> It
         if min(versions) >= KERAS_APART_FROM:
             yield _paired_with(versions), []
     if name:
-        yield _among(releases_lacking(name)), []
+        yield _among(releases_lacking(name, framework)), []
 
 
 def _period(seen: Observations, name: FailingName | None, matrix: Matrix) -> Release | None:
     """The release that the failing code belongs with, if that is an old one."""
-    last = last_offering(name) if name else None
+    last = last_offering(name, matrix.framework) if name else None
     if last and last < matrix.releases[-1].version:
         return matrix.release_of(last)
     if "standalone-keras-frame" in seen.evidence:  # 1.15 runs every Keras 2 that has backends
@@ -192,11 +239,13 @@ def work_out(
         setting = replace(setting, platform=_platform(seen), python=_python(seen, matrix))
         setting = _located(setting, installed_frames(seen))
     setting = replace(_with_command(setting, seen), quoted=(*requirements_in(seen, "quoted"),))
-    if _is_foreign(seen):  # its CUDA tells nothing of a TensorFlow
-        return replace(setting, is_foreign=True), []
+    if _is_foreign(seen) and _other_framework(seen) is not matrix.framework:
+        return replace(setting, is_foreign=True), []  # its CUDA tells nothing of this one
+    if matrix.releases[0].is_bundled:
+        setting = _with_cuda_limits(setting, seen, matrix)
     releases = setting.releases or matrix.releases
     told: list[str] = []
-    for fits, lines in _clues(seen, name, setting):
+    for fits, lines in _clues(seen, name, setting, matrix.framework):
         # A clue that nothing fits comes from an unofficial build, or from another run.
         if 0 < len(narrower := tuple(filter(fits, releases))) < len(releases):
             releases, told = narrower, [*told, *lines]

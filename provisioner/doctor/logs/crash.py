@@ -4,8 +4,8 @@ from dataclasses import dataclass, field, replace
 
 from provisioner.doctor.logs.failing_name import FailingName
 from provisioner.doctor.logs.tracebacks import Failure
-from provisioner.doctor.setting import Cure, Setting, spanned
-from provisioner.frameworks.tensorflow.eras import KERAS_2, KERAS_3_FROM
+from provisioner.doctor.setting import Cure, Setting, has_keras_3, spanned
+from provisioner.frameworks.tensorflow.eras import KERAS_2
 from provisioner.matrix.releases import Matrix, Release
 
 CORE = ("tensorflow", "keras")
@@ -48,6 +48,6 @@ class Crash:
     @property
     def keras_2_cure(self) -> Cure:
         """No cure, unless it surely ran Keras 3."""
-        if self.releases[0].version < KERAS_3_FROM:
+        if not has_keras_3(self.releases[0]):
             return NO_CURE
         return Cure(releases=spanned(self.matrix, KERAS_2), facts={"tf_keras_has_it": ""})

@@ -8,6 +8,7 @@ from packaging.version import Version
 from provisioner.doctor.logs.crash import OWN, Conclusion, Crash, blame
 from provisioner.doctor.logs.tracebacks import Failure
 from provisioner.doctor.setting import Cure, spanned
+from provisioner.matrix.framework import FRAMEWORKS
 from provisioner.matrix.modules import distribution_of
 
 _VERSION = r"v?(?P<version>[0-9]{1,3}(?:\.[0-9]{1,3}){0,2})(?!\d)"
@@ -26,7 +27,7 @@ _IN_MESSAGE = [
 ]
 _ABOUT_VALUES = ("ValueError", "TypeError", "InvalidArgumentError")
 _ASSERTED = re.compile(
-    rf"assert (?!not )[\w.(]{{0,40}}\b(?P<name>tf|tensorflow)\.__version__\)?"
+    rf"assert (?!not )[\w.(]{{0,40}}\b(?P<name>tf|tensorflow|torch)\.__version__\)?"
     rf"(?:\.startswith\(| ?{_SIGN} ?[\w.(]{{0,40}})['\"]{_VERSION}"
 )
 
@@ -38,10 +39,15 @@ def _demand(failure: Failure) -> tuple[str, str] | None:
         parts, name = found.groupdict(), found["name"].lower()
         sign = parts.get("sign") or (">=" if parts.get("open") else "==")
         version = Version(parts["version"])
-        if re.fullmatch(r"tf|tensorflow([-_][cg]pu)?", name):
+        spellings = (
+            e
+            for e in FRAMEWORKS.values()
+            if re.fullmatch(rf"{e.short}|{e.name}([-_][cg]pu)?", name)
+        )
+        if framework := next(spellings, None):
             line = ".".join(map(str, version.release[:2]))  # a release stands for its patches
             sign = ">=" if sign == ">" else sign
-            return "tensorflow", f"=={line}.*" if sign == "==" else sign + line
+            return framework.module, f"=={line}.*" if sign == "==" else sign + line
         # "requires size >= 2" is about a value, even if a package has that name.
         is_version = len(version.release) > 1 and failure.kind not in _ABOUT_VALUES
         is_bound = parts.get("sign") or parts.get("open")
@@ -55,7 +61,7 @@ def judge_demand(crash: Crash) -> Conclusion | None:
         return None
     name, span = demand
     facts = {"package": name, "demand": span}
-    if name != "tensorflow":
+    if name != crash.matrix.framework.module:
         needs = Requirement(name + span)
         return blame(crash.last, "package-demanded", Cure(needs=needs, otherwise=needs), **facts)
     if not (releases := spanned(crash.matrix, span)):
@@ -63,7 +69,7 @@ def judge_demand(crash: Crash) -> Conclusion | None:
     here = crash.releases[-1].version
     is_later = releases[-1] is crash.matrix.releases[-1] or here < releases[0].version
     if is_later:  # code that needs a late 1.x is safest on the last one
-        ones = tuple(each for each in releases if each.version.major == 1)
+        ones = tuple(each for each in releases if each.framework.eras and not each.era)
         releases = ones[-1:] or (releases if crash.setting.releases else releases[:1])
     if (asker := crash.last.package) and asker not in OWN:
         facts["asker"] = asker.replace("_", "-")

@@ -8,7 +8,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from provisioner.doctor.logs.crash import MISFITS, OWN, Conclusion, Crash, blame
+from provisioner.doctor.logs.crash import MISFITS, Conclusion, Crash, blame
 from provisioner.doctor.setting import Cure
 from provisioner.matrix.releases import Matrix, minor_of
 from provisioner.model.period import period_of_pins
@@ -40,8 +40,9 @@ def _calls(crash: Crash) -> Iterator[tuple[_Caller, str, Version]]:
     setting, inventory = crash.setting, crash.setting.inventory
     own = _Caller("The project", setting.asked, setting.written)
     if inventory is None:
-        if setting.release and any(each.package in OWN for each in crash.last.frames):
-            yield own, "tensorflow", setting.release.version
+        framework = crash.matrix.framework
+        if setting.release and any(e.package in framework.modules for e in crash.last.frames):
+            yield own, framework.module, setting.release.version
         return
     from provisioner.doctor.boundaries import Owners  # slow to import, and few logs need it
 

@@ -8,10 +8,10 @@ from packaging.version import Version
 
 from provisioner.doctor.logs.crash import Conclusion
 from provisioner.doctor.logs.scanner import Observations
-from provisioner.doctor.setting import Setting
+from provisioner.doctor.setting import Setting, rules_of
 from provisioner.matrix import fit
 from provisioner.matrix.fit import FitKind
-from provisioner.matrix.releases import Matrix, Release
+from provisioner.matrix.releases import CPU, Matrix, Release
 from provisioner.model.request import driver_is_at_least
 from provisioner.system.locations import read_data
 from provisioner.system.platforms import LINUX_64, WIN_64
@@ -27,10 +27,22 @@ def _mebibytes(text: str | None) -> float | None:
     return float(match[1]) * _MIB[match[2]] if match else None
 
 
+def builds_of(release: Release) -> list[Release]:
+    """Those for a GPU. A log seldom says which one it is."""
+    return [each for each in (release, *release.variants) if each.build != CPU]
+
+
+def driver_cuda(seen: Observations) -> Version | None:
+    """The newest CUDA that the driver serves, which it gives as 11040 for 11.4."""
+    number = int(seen.first("driver_cuda") or 0)
+    return Version(f"{number // 1000}.{number % 1000 // 10}") if number else None
+
+
 def _official(seen: Observations, setting: Setting) -> list[Release]:
     """NVIDIA and conda build releases for another CUDA, of which the matrix says nothing."""
     major = seen.first("cuda_major")
-    return [e for e in setting.releases if major in (None, str(e.built_with.version.major))]
+    builds = (build for each in setting.releases for build in builds_of(each))
+    return [e for e in builds if major in (None, str(e.built_with.version.major))]
 
 
 def _driver_floors(seen: Observations, setting: Setting) -> list[str]:
@@ -43,7 +55,7 @@ def judge_stack(
     seen: Observations, setting: Setting, told: list[str], matrix: Matrix
 ) -> Iterator[Conclusion]:
     """`told` holds the line that gave the release away."""
-    yield from _judge_spans(seen, setting, told)
+    yield from _judge_spans(seen, setting, told, matrix)
     yield from _judge_era(seen, setting.releases, told)
     capability = setting.capability
     if capability and (fits := _gpu_fit(matrix, _official(seen, setting), capability)):
@@ -52,15 +64,21 @@ def judge_stack(
         lines = [*seen.lines_of("driver"), *told]
         yield from _judge_driver(driver, _driver_floors(seen, setting), lines)
     yield from _judge_memory(seen)
-    if setting.release and seen.first("tensorflow") == str(setting.release.version):
+    first_nvcc = read_data("sdists")["compilers"]["nvcc_from"]
+    if setting.nvcc and Version(seen.first("cuda") or "0").major >= first_nvcc:
+        yield Conclusion("nvcc-is-packaged", [])
+    if setting.release and seen.first(matrix.framework.module) == str(setting.release.version):
         yield from _judge_packages(seen, setting.release)
 
 
 def stack_facts(seen: Observations, setting: Setting) -> Iterator[tuple[str, str]]:
     """Later ones replace earlier ones, which were read in lower case and without spaces."""
     yield from ((fact, next(iter(values))) for fact, values in seen.values.items())
-    if floors := _driver_floors(seen, setting):
+    # Of several builds, the one that failed need not be the one that asks least.
+    if not driver_cuda(seen) and (floors := _driver_floors(seen, setting)):
         yield "minimum_driver", floors[0]
+    if cuda := driver_cuda(seen):
+        yield "driver_cuda", str(cuda)
     for name in ("cudnn_loaded", "cudnn_wanted"):
         if (text := (seen.first(name) or "").rstrip(".")).isdigit():
             yield name, f"{int(text) // 1000}.{int(text) % 1000 // 100}"
@@ -74,7 +92,11 @@ def stack_facts(seen: Observations, setting: Setting) -> Iterator[tuple[str, str
             yield name, original[0] if original else text
 
 
-def _judge_spans(seen: Observations, setting: Setting, told: list[str]) -> Iterator[Conclusion]:
+def _judge_spans(
+    seen: Observations, setting: Setting, told: list[str], matrix: Matrix
+) -> Iterator[Conclusion]:
+    own = rules_of(matrix.framework).get("spans", {})
+    spans = {**read_data("diagnoses")["spans"], "release": {}, "cuda": {}, **own}
     subjects: dict[str, tuple[list[Version | None], list[str]]] = {
         "release": ([each.version for each in setting.releases], told),
         "cuda": ([each.built_with.version for each in setting.releases], told),
@@ -82,7 +104,7 @@ def _judge_spans(seen: Observations, setting: Setting, told: list[str]) -> Itera
         "python": ([setting.python], []),
     }
     for subject, (versions, lines) in subjects.items():
-        for name, span in read_data("diagnoses")["spans"][subject].items():
+        for name, span in spans[subject].items():
             if versions and all(each and each in SpecifierSet(span) for each in versions):
                 yield Conclusion(name, lines)
 
@@ -102,7 +124,7 @@ def _judge_era(
         yield Conclusion("tensorflow-0", [*seen.lines_of("tensorflow"), seen.chain[-1].quote])
     if "windows" in signals and releases and all(WIN_64 not in r.gpu_platforms for r in releases):
         yield Conclusion("release-lacks-windows-gpu", lines)
-    if releases and all(each.gpu_distribution != "tensorflow" for each in releases):
+    if releases and all(each.gpu_distribution != each.framework.module for each in releases):
         yield Conclusion("plain-name-lacks-cuda", lines)
     # Without a driver, missing CUDA libraries are the normal state of a machine with no GPU.
     is_fatal = any(_ABOUT_THE_GPU.search(each.message) for each in seen.chain)
@@ -157,11 +179,12 @@ def _judge_memory(seen: Observations) -> Iterator[Conclusion]:
 
 
 def _judge_packages(seen: Observations, release: Release) -> Iterator[Conclusion]:
+    module = release.framework.module
     for cap in release.caps:
         if (version := seen.first(cap.name)) and version not in cap.specifier:
-            yield Conclusion(f"{cap.name}-outside-caps", seen.lines_of("tensorflow", cap.name))
+            yield Conclusion(f"{cap.name}-outside-caps", seen.lines_of(module, cap.name))
     # conda's own builds use other CUDA versions, so only a pip install is held to the wheel's.
-    if "pypi" in seen.lines_of("tensorflow")[0]:
+    if "pypi" in seen.lines_of(module)[0] and not release.is_bundled:
         if (toolkit := seen.first("cudatoolkit")) and not release.accepts_cuda(Version(toolkit)):
             yield Conclusion("cudatoolkit-differs", seen.lines_of("tensorflow", "cudatoolkit"))
         if (cudnn := seen.first("cudnn")) and not release.accepts_cudnn(Version(cudnn)):

@@ -12,7 +12,8 @@ from provisioner.doctor.logs.failing_name import FailingName
 from provisioner.doctor.setting import Cure
 from provisioner.frameworks import api_names
 from provisioner.frameworks.api_names import offering
-from provisioner.frameworks.tensorflow.eras import KERAS_APART_FROM, TENSORFLOW_2
+from provisioner.frameworks.tensorflow.eras import KERAS_APART_FROM
+from provisioner.matrix.framework import Framework
 from provisioner.matrix.releases import Release
 from provisioner.system.locations import read_data
 
@@ -32,18 +33,23 @@ def _tabled(name: FailingName) -> tuple[str, str]:
     return reported, whole
 
 
-def releases_lacking(name: FailingName) -> set[Version]:
-    """The TensorFlow releases in which it could have failed; empty if it does not tell."""
+def _goes_by_release(name: FailingName, framework: Framework) -> bool:
+    """Whether its table is kept by the framework's releases."""
+    return name.root in (framework.module, *framework.built_alike)
+
+
+def releases_lacking(name: FailingName, framework: Framework) -> set[Version]:
+    """The releases in which it could have failed; empty if it does not tell."""
     reported, whole = _tabled(name)
     having = offering(whole if name.is_module else reported)
     # What tf.keras lacks may be the fault of the Keras that is installed.
-    if name.root != "tensorflow" or not having or reported == "tensorflow.keras":
+    if not _goes_by_release(name, framework) or not having or reported == "tensorflow.keras":
         return set()
-    return set(api_names.releases_of("tensorflow")) - set(having)
+    return set(api_names.releases_of(name.root)) - set(having)
 
 
-def last_offering(name: FailingName) -> Version | None:
-    having = offering(_tabled(name)[0]) if name.root == "tensorflow" else ()
+def last_offering(name: FailingName, framework: Framework) -> Version | None:
+    having = offering(_tabled(name)[0]) if _goes_by_release(name, framework) else ()
     return having[-1] if having else None
 
 
@@ -61,7 +67,7 @@ def _other_spellings(name: str) -> Iterator[str]:
         yield f"tensorflow.keras.{inner}"
         for home in (inner.partition(".")[0], *_NEW_KERAS_HOMES):
             yield f"tensorflow.keras.{home}.{leaf}"
-    elif name.count(".") == 1:
+    elif name.count(".") == 1 and name.startswith(("tensorflow", "tf_keras")):
         yield f"tensorflow.{leaf.replace('_', '.', 1)}"  # random_normal
         yield from (f"tensorflow.{home}.{leaf}" for home in _NEW_HOMES)
 
@@ -75,7 +81,7 @@ def _edits(name: FailingName, whole: str, release: Version) -> Iterator[tuple[st
     if successor := listed_successor(name.whole) or moved:
         yield "successor", successor
     old_style = whole.replace("tensorflow", "tensorflow.compat.v1", 1)
-    if release in offering(old_style):
+    if old_style != whole and release in offering(old_style):
         yield "compat_name", old_style
     if whole.startswith("tensorflow."):
         yield "old_name", whole
@@ -124,7 +130,11 @@ def _judge_package(name: FailingName, whole: str, crash: Crash) -> Conclusion | 
     return blame(name.failure, verdict, Cure(needs=Requirement(distribution + span)), **facts)
 
 
-def _judge_tensorflow(name: FailingName, whole: str, crash: Crash) -> Conclusion | None:
+def _first_break(crash: Crash) -> Version:
+    return min((each.first for each in crash.matrix.framework.eras), default=Version("0"))
+
+
+def _judge_release(name: FailingName, whole: str, crash: Crash) -> Conclusion | None:
     failure, having, newest = name.failure, offering(whole), crash.releases[-1].version
     lacking = [each.version for each in crash.releases if each.version not in having]
     facts, is_keras = {"name": whole}, name.reported == "tensorflow.keras"
@@ -142,12 +152,13 @@ def _judge_tensorflow(name: FailingName, whole: str, crash: Crash) -> Conclusion
         if _KERAS.match(whole) and legacy in offering(_KERAS.sub("tf_keras.", whole)):
             facts["tf_keras_has_it"] = ""
         releases = tuple(each for each in crash.matrix.releases if each.version in earlier)
-        verdict = "name-from-tensorflow-1" if earlier[-1] < TENSORFLOW_2 <= here else "name-removed"
+        is_of_1 = earlier[-1] < _first_break(crash) <= here
+        verdict = "name-from-tensorflow-1" if is_of_1 else "name-removed"
         return blame(failure, verdict, Cure(releases=releases), **facts)
     if name.is_method:  # many libraries have a class named Model
         return None
     # Code that needs a late 1.x is safest on the last one.
-    start = max((each for each in having if each < TENSORFLOW_2), default=having[0])
+    start = max((each for each in having if each < _first_break(crash)), default=having[0])
     later = tuple(r for r in crash.matrix.releases if r.version in having and r.version >= start)
     return blame(failure, "name-arrives-later", Cure(releases=later), first=str(having[0]), **facts)
 
@@ -169,8 +180,8 @@ def _judge_unknown(name: FailingName, reported: str) -> Conclusion | None:
 
 
 def judge_name(crash: Crash) -> Conclusion | None:
-    name = crash.name
-    if name is None or "." not in name.reported or name.root not in api_names.PACKAGES:
+    name, framework = crash.name, crash.matrix.framework
+    if name is None or "." not in name.reported or name.root not in framework.tabled:
         return None
     reported, whole = _tabled(name)
     if reported == "tensorflow.__version__":  # private to the table, and in every release
@@ -180,5 +191,5 @@ def judge_name(crash: Crash) -> Conclusion | None:
         return blame(name.failure, "name-hidden", name=reported, successor=successor)
     if not offering(reported):
         return _judge_unknown(name, reported)
-    judge = _judge_tensorflow if name.root == "tensorflow" else _judge_package
+    judge = _judge_release if _goes_by_release(name, framework) else _judge_package
     return judge(name, whole, crash)

@@ -9,7 +9,7 @@ from provisioner.doctor.logs.crash import CORE, Conclusion, Crash, blame
 from provisioner.doctor.logs.failing_name import FailingName
 from provisioner.doctor.logs.neighbours import matching
 from provisioner.doctor.logs.tracebacks import Failure
-from provisioner.frameworks import api_names
+from provisioner.matrix.framework import Framework
 from provisioner.matrix.modules import distribution_of, is_standard, top_of
 from provisioner.system.locations import read_data
 
@@ -80,7 +80,9 @@ def _is_in_old_keras(failure: Failure) -> bool:
     return bool(frame and is_called and "tensorflow/python/keras" in frame.path.replace("\\", "/"))
 
 
-def _judge_request(name: FailingName, companions: set[str]) -> Conclusion | None:
+def _judge_request(
+    name: FailingName, companions: set[str], framework: Framework
+) -> Conclusion | None:
     """Who asked for a name that was not there, and of whom."""
     failure, asker, root = name.failure, name.failure.package, name.root
     is_absent = name.reported == root
@@ -103,7 +105,7 @@ def _judge_request(name: FailingName, companions: set[str]) -> Conclusion | None
             return blame(failure, "name-lost", name=name.reported)
         if asker in _PARTS:
             return matching(failure, "dependency-apart", asker)
-    if root in CORE and asker in companions and not is_absent:
+    if root in (*CORE, framework.module) and asker in companions and not is_absent:
         return matching(failure, "companion-apart", asker)
     if is_absent and root in {*companions, "tensorflow_hub"} - {"tf_keras"}:
         return matching(failure, "companion-absent", root)
@@ -112,7 +114,8 @@ def _judge_request(name: FailingName, companions: set[str]) -> Conclusion | None
     if distribution and asker in {*CORE, *_PARTS, *companions}:
         verdict = "dependency-absent" if is_absent else "dependency-apart"
         return matching(failure, verdict, distribution)
-    return None if root in api_names.PACKAGES else neighbours.judge_neighbour(name)
+    is_tabled = root in framework.tabled and not (is_absent and root == framework.module)
+    return None if is_tabled else neighbours.judge_neighbour(name)
 
 
 def _judge_files(crash: Crash) -> Conclusion | None:
@@ -146,5 +149,5 @@ def judge_frames(crash: Crash) -> Conclusion | None:
     names = {each.name for release in crash.matrix.releases for each in release.companions}
     companions = {name.replace("-", "_") for name in names - {"keras"}}  # as they are imported
     if crash.name:
-        return _judge_request(crash.name, companions)
+        return _judge_request(crash.name, companions, crash.matrix.framework)
     return _judge_import(crash.last, companions) or neighbours.judge_optional(crash.last)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import IO, Any
 
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 
 from provisioner.doctor.advice import cure_facts, fix_command, general_facts
 from provisioner.doctor.findings import (
@@ -18,7 +19,7 @@ from provisioner.doctor.findings import (
     merge,
 )
 from provisioner.doctor.logs.calls import judge_call
-from provisioner.doctor.logs.clues import work_out
+from provisioner.doctor.logs.clues import framework_in, work_out
 from provisioner.doctor.logs.crash import NO_CURE, Conclusion, Crash
 from provisioner.doctor.logs.culprits import judge_culprit
 from provisioner.doctor.logs.demands import judge_demand
@@ -30,8 +31,10 @@ from provisioner.doctor.logs.models import judge_model
 from provisioner.doctor.logs.names import judge_name
 from provisioner.doctor.logs.packages import judge_frames
 from provisioner.doctor.logs.scanner import Observations, scan
-from provisioner.doctor.setting import Cure, Setting, spanned
+from provisioner.doctor.setting import Cure, Setting, rules_of, spanned
 from provisioner.errors import redact
+from provisioner.matrix.files import load_matrix
+from provisioner.matrix.framework import FRAMEWORKS
 from provisioner.matrix.releases import Matrix
 from provisioner.model.amendment import Amendment
 from provisioner.system.locations import read_data
@@ -66,16 +69,21 @@ def _cure(rule: Rule, grounds: list[Conclusion], setting: Setting, matrix: Matri
     is_there = setting.releases and all(each in releases for each in setting.releases)
     if is_there and not rule.get("may_stay"):
         releases = ()
-    return Cure(releases=releases, needs=needs, otherwise=otherwise)
+    python = SpecifierSet(rule["python"]) if "python" in rule else None
+    return Cure(releases=releases, needs=needs, otherwise=otherwise, python=python)
+
+
+def _rules(setting: Setting, matrix: Matrix) -> list[Rule]:
+    """The framework's own, and then those for any."""
+    data = read_data("diagnoses")
+    own = [] if setting.is_foreign else rules_of(matrix.framework)["rules"]
+    if own is data["rules"]:
+        return list(own)
+    return [*own, *(each for each in data["rules"] if each["code"] in data["for_any_framework"])]
 
 
 def _findings(holds: _Holds, known: dict[str, str], setting: Setting, matrix: Matrix) -> Diagnosis:
-    data = read_data("diagnoses")
-    rules = [
-        each
-        for each in data["rules"]
-        if not setting.is_foreign or each["code"] in data["for_any_framework"]
-    ]
+    rules = _rules(setting, matrix)
     holding = [(rule, grounds) for rule in rules if (grounds := _grounds(rule, holds))]
     general = general_facts(matrix, setting) if holding else {}
     found: dict[str, Finding] = {}
@@ -99,8 +107,10 @@ def _findings(holds: _Holds, known: dict[str, str], setting: Setting, matrix: Ma
     return Diagnosis(findings, amendments=tuple(amendments.values()))
 
 
-def _notes(holds: _Holds, known: dict[str, str], *, has_findings: bool) -> Iterator[Remark]:
-    for rule in read_data("diagnoses")["notes"]:
+def _notes(
+    rules: list[Rule], holds: _Holds, known: dict[str, str], *, has_findings: bool
+) -> Iterator[Remark]:
+    for rule in rules:
         grounds = _grounds(rule, holds)
         if grounds and not (has_findings and rule.get("only_without_findings")):
             summary = fill_summary(rule["summary"], {**known, **grounds[0].cure.facts})
@@ -161,10 +171,13 @@ def judge_log(seen: Observations, matrix: Matrix, known: Setting | None = None) 
     for each in conclusions:
         facts |= each.facts
     found = _findings(holds, facts, _with_card(setting), matrix)
-    notes = () if setting.is_foreign else _notes(holds, facts, has_findings=bool(found.findings))
+    remarks = [] if setting.is_foreign else rules_of(matrix.framework).get("notes", [])
+    notes = _notes(remarks, holds, facts, has_findings=bool(found.findings))
     diagnosis = merge(found, Diagnosis(notes=list(notes)))
     return replace(diagnosis, unrecognised=_unrecognised(seen, diagnosis, fix))
 
 
 def diagnose_log(stream: IO[bytes], matrix: Matrix, known: Setting | None = None) -> Diagnosis:
-    return judge_log(scan(stream), matrix, known)
+    """With nothing `known`, the log says whose matrix counts, and `matrix` is the likeliest."""
+    seen, every = scan(stream), [matrix.framework, *FRAMEWORKS.values()]
+    return judge_log(seen, matrix if known else load_matrix(framework_in(seen, every)), known)
