@@ -10,7 +10,7 @@ from provisioner.readers.lists import names
 from provisioner.readers.lists.constraints import ListReader
 from provisioner.readers.lists.listing import Entry, Listing
 from provisioner.readers.lists.specs import installed_entry
-from provisioner.requirements import applies, pin_of
+from provisioner.requirements import applies
 
 _WHERE = "installed"
 
@@ -36,26 +36,15 @@ def read_environment(inventory: Inventory, matrix: Matrix, python: str | None) -
     return replace(found, constraints=tuple(constraints))
 
 
-def _brought(inventory: Inventory, matrix: Matrix) -> set[str]:
-    """Where a wheel brings its CUDA, those wheels and what else it pins go with the build."""
-    if not matrix.releases[0].is_bundled:
-        return set()
-    own = inventory.find(matrix.framework.module)
-    needs = own.requires if own else ()
-    return {each.name for each in needs if pin_of(each) and "extra" not in str(each.marker)}
-
-
 def _entries(inventory: Inventory, matrix: Matrix) -> list[Entry]:
     """Whatever drifted from a lock goes back to it, apart from the user's own packages."""
-    brought, lock = _brought(inventory, matrix), inventory.lock
-    installed = [each for each in _installed(inventory, matrix) if each.name not in brought]
+    installed, lock = _installed(inventory, matrix), inventory.lock
     if lock is None:
         return installed
     locked = {
         each.name: each.version
         for each in lock.pypi
-        if (each.layer is not Layer.USER or not inventory.find(each.name))
-        and each.name not in brought
+        if each.layer is not Layer.USER or not inventory.find(each.name)
     }
     locked["python"] = str(lock.plan.python)
     return [

@@ -81,7 +81,10 @@ class _Bench:
             lock = lessons.lock_with(
                 self._matrix, self._old, wanted, self._target, path, self._store
             )
-        except NothingFitsError as error:
+        except EnvforgeError as error:
+            is_absent = error.code == "not-on-server" and any(e.version for e in changes)
+            if not (isinstance(error, NothingFitsError) or is_absent):
+                raise
             self._note_refusal(changes, error)
             return None
         return lock if _PUT_BACK in changes else self._as_installed(lock)

@@ -73,8 +73,11 @@ class Environment:
 
     def build_of(self, found: Distribution) -> Release | None:
         """For a framework that brings its CUDA, or what is built with it. None for conda's."""
-        release = self.release
-        if not (release and found.version) or found.installer == "conda":
+        release, conda = self.release, self.inventory.conda.keys()
+        names = self.matrix.distributions if found is self.installed else [found.name]
+        # PyTorch's own conda packages name no installer.
+        is_conda_s = (found.installer or "conda") == "conda" and not conda.isdisjoint(names)
+        if not (release and found.version) or is_conda_s:
             return None
         if found.version.local:
             return self.matrix.build_of(release, found.version.local)
