@@ -245,7 +245,11 @@ def test_every_conclusion_is_named_by_a_rule():
     rules = data["rules"] + data["notes"]
     named = {n for e in rules for n in "|".join(e["when"] + e.get("unless", [])).split("|")}
     # These serve only the wording of fixes.
-    assert concluded_names() - named == {"generated-elsewhere", "growth-variable-ignored", "nvcc-is-packaged"}
+    assert concluded_names() - named == {
+        "generated-elsewhere",
+        "growth-variable-ignored",
+        "nvcc-is-packaged",
+    }
 
 
 @pytest.mark.parametrize("framework", FRAMEWORKS.values(), ids=repr)

@@ -22,6 +22,7 @@ def wheels(pypi, monkeypatch):  # noqa: F811
     pypi("torch", "1.13.1", "2022-12-15", files={"torch/__init__.py": "", "torch/_six.py": ""})
     pypi("torchvision", "0.14.1", "2022-12-15", ["torch==1.13.1", "pillow"])
     pypi("triton", "2.1.0", "2023-09-01")
+    pypi("numpy", "1.23.5", "2022-11-20")
     stand_in_probe(monkeypatch, lambda _: "passed")
 
 
@@ -93,7 +94,11 @@ def test_conda_s_pytorch_becomes_the_wheel(envforge):
 def test_beside_tensorflow_it_is_a_package(envforge):
     venv(f"tensorflow-cpu=={TENSORFLOW} torch==2.1.2")
     plan = rebuilt(envforge, "--torch", "2.0", "--cpu")["plan"]
-    assert (plan["framework"], plan["tensorflow"], plan["torch"]) == ("tensorflow", TENSORFLOW, "2.0.1")
+    assert (plan["framework"], plan["tensorflow"], plan["torch"]) == (
+        "tensorflow",
+        TENSORFLOW,
+        "2.0.1",
+    )
 
 
 def test_fix_moves_to_the_release_that_has_the_name(envforge):
@@ -101,7 +106,7 @@ def test_fix_moves_to_the_release_that_has_the_name(envforge):
     rebuilt(envforge, "--gpu", "RTX 4070")
     Path("train.py").write_text("import torch._six\n")
     done = envforge(*FIX).json
-    assert (done["outcome"], len(done["attempts"])) == ("works", 2), done["attempts"]
+    assert (done["outcome"], len(done["attempts"])) == ("works", 2)
     assert (locked()["torch"], locked()["torchvision"]) == ("1.13.1", "0.14.1")
     assert "nvidia-cudnn-cu12" not in locked()
 
@@ -121,8 +126,12 @@ def test_fix_adds_the_matching_torchvision(envforge, do):  # noqa: F811
 def test_a_variant_out_of_reach_is_a_failed_attempt(envforge):
     venv("", torch="2.1.2")
     rebuilt(envforge, "--gpu", "RTX 4070")
-    Path("train.py").write_text("raise SystemExit('a.cu:1:1: fatal error: THC/THC.h: No such file (torch)')\n")
+    Path("train.py").write_text(
+        "raise SystemExit('a.cu:1:1: fatal error: THC/THC.h: No such file (torch)')\n"
+    )
     before = files()
     done = envforge(*FIX).json
     assert (done["outcome"], files()) == ("unfixed", before)
-    assert any("cu113" in each["error"] and "out of reach" in each["error"] for each in done["attempts"])
+    assert any(
+        "cu113" in each["error"] and "out of reach" in each["error"] for each in done["attempts"]
+    )
