@@ -181,6 +181,8 @@ def _drift(environment: Environment) -> Iterator[Finding]:
     else:
         return
     changes = changed_files(inventory, owners, since)
+    if not lock:  # PyTorch edited it in some wheels for PyPI, and left their RECORD as it was
+        changes = [each for each in changes if not each[0].endswith("METADATA")]
     evidence += [f"{environment.prefix.shown(path)} {what}" for path, what in changes]
     halves = (each for each in inventory.distributions if not each.is_whole)
     evidence += [f"{each.metadata.name} is half written" for each in halves]
