@@ -55,6 +55,6 @@ class Services:
             f"The search stopped at its limit of {MOST_SECONDS} seconds.",
             [
                 "run it again, and it goes on from what is now in the cache",
-                "a release, --python and --as-of narrow it, as does a pin of the package named last",
+                "a release, --python or --as-of narrows it, as does a pin of the last package",
             ],
         )

@@ -121,7 +121,7 @@ class Solver:
         return packages.solve(solver, self._python_version, held, self._tools, day)
 
     def _undeclared(self, day: datetime.date | None) -> Iterator[tuple[str, str]]:
-        """What a release only works with, such as NumPy, is of the project's day and not its own."""
+        """What a release only works with, such as NumPy, is of the project's day."""
         release, python = self.resolution.candidate.release, self._plan.python
         for name in (
             e.name for e in release.requires if release.is_bundled and self._request.period

@@ -8,7 +8,7 @@ from packaging.requirements import Requirement
 
 from provisioner.cli import schema
 from provisioner.errors import InputError
-from provisioner.lockfile import fields, lock_file, shipped
+from provisioner.lockfile import lock_file, old_formats, shipped
 from provisioner.model.plan import Note, NoteKind, Plan
 from provisioner.model.request import typed
 from tests.conftest import SAMPLE_LOCK
@@ -97,7 +97,7 @@ def test_a_new_field_of_the_plan_changes_no_stored_file_and_breaks_no_reader(mon
         novelty: str = "default"
 
     before = lock_file.read(SAMPLE_LOCK)
-    monkeypatch.setattr(fields, "Plan", GrownPlan)
+    monkeypatch.setattr(old_formats, "Plan", GrownPlan)
     lock = lock_file.read(SAMPLE_LOCK)
     assert lock.plan.novelty == "default"
     assert lock_file.dumps(lock) == lock_file.dumps(before)

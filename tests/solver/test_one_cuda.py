@@ -24,7 +24,7 @@ NVIDIA_NEEDS = {
 
 @pytest.fixture
 def index(solvable):
-    tables, add = matrix_files.read_tables(None), solvable.mirror.add_pypi
+    tables, add = matrix_files.read_tables(matrix_files.MATRICES), solvable.mirror.add_pypi
     pins = {f"nvidia-{each}" for each in f"{CUDA_11} {CUDA_12} {NEW_CUDNN} {CUDA_13}".split()}
     pins |= {pin for stack in tables["stack"] for pin in stack.get("pypi", ())}
     pins |= {pin for release in tables["release"] for pin in release.get("cuda_packages", ())}

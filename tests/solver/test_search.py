@@ -48,7 +48,7 @@ def lock_list(envforge, lock):
 @pytest.fixture
 def later_release(publish, solvable):
     """2.16.1 needs another helper than 2.15.0 does."""
-    wheels = matrix_files.read_tables(None)["wheels"]["tensorflow-cpu"]
+    wheels = matrix_files.read_tables(matrix_files.MATRICES)["wheels"]["tensorflow-cpu"]
     wheels["2.16.1"][str(solvable.lock.plan.platform)] = PYTHON
     for other in ("2.16.2", "2.15.1"):
         del wheels[other]
