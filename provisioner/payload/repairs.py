@@ -1,7 +1,9 @@
-"""Opens PTX that names one GPU, as sm_90a does, to the later ones, by blanking the suffix.
+"""Changes single bytes of a wheel's library.
 
-A repair is a table: its `name`, the `distribution` and its `file`, the PTX `target`, and the
-number of `modules` that name it.
+A repair is a table: its `name`, the `distribution` and its `file`, the `target`, and the number of
+`modules` that have it. A target such as sm_90a opens PTX that names one GPU to the later ones, by
+blanking the suffix. GNU_STACK withdraws the request for an executable stack, which glibc refuses
+from 2.41.
 """
 
 import base64
@@ -10,6 +12,7 @@ import hashlib
 import os
 import re
 import shutil
+import struct
 
 from . import compat, fatbin
 
@@ -19,6 +22,8 @@ if MYPY:
 
 DRAFT = ".repairing"
 _HEAD = 1024  # PTX begins with a comment, its version and its target
+_STACK = "GNU_STACK"
+_PT_GNU_STACK, _PF_X = 0x6474E551, 1  # from elf.h
 
 
 class RepairError(Exception):
@@ -89,6 +94,36 @@ def _suffix_at(library, image, directive):
     raise RepairError("its module at byte {} cannot be changed alone".format(image.start))
 
 
+def _stack_changes(library):
+    # type: (Any) -> Iterator[Tuple[int, bytes]]
+    if library[:6] != b"\x7fELF\x02\x01":
+        raise RepairError("it is no 64-bit, little-endian ELF file")
+    try:
+        table, size, count = struct.unpack_from("<32xQ14x2H", library)
+        for start in (table + number * size for number in range(count)):
+            kind, flags = struct.unpack_from("<IB", library, start)
+            if kind == _PT_GNU_STACK and flags & _PF_X:
+                yield start + 4, struct.pack("B", flags & ~_PF_X)
+    except (struct.error, OverflowError):
+        raise RepairError("its program headers are damaged")
+
+
+def _faults(library, repair):
+    # type: (Any, Dict[str, Any]) -> Iterator[Any]
+    if repair["target"] == _STACK:
+        return _stack_changes(library)
+    return _modules_for(library, _directive(repair))
+
+
+def _changes(library, repair):
+    # type: (Any, Dict[str, Any]) -> List[Tuple[int, bytes]]
+    """Each position, and the byte to put there."""
+    faults = _faults(library, repair)
+    if repair["target"] == _STACK:
+        return list(faults)
+    return [(_suffix_at(library, each, _directive(repair)), b" ") for each in faults]
+
+
 def _digest(path):
     # type: (str) -> str
     with fatbin.mapped(path) as content:
@@ -108,7 +143,7 @@ def is_in_effect(repair, site):
     """False where the vendor's file is back, as after `pip install --force-reinstall`."""
     try:
         with fatbin.mapped(os.path.join(site, repair["file"])) as library:
-            return next(_modules_for(library, _directive(repair)), None) is None
+            return next(_faults(library, repair), None) is None
     except (EnvironmentError, ValueError, RepairError):  # gone, empty or damaged
         return False
 
@@ -128,19 +163,16 @@ def apply(repair, site):
     before = row(_digest(path)).encode()
     if before not in record:
         raise RepairError("it is not the file that its wheel recorded")
-    directive = _directive(repair)
     with fatbin.mapped(path) as library:
-        suffixes = [
-            _suffix_at(library, each, directive) for each in _modules_for(library, directive)
-        ]
-    if len(suffixes) != repair["modules"]:
-        raise RepairError("it has {} such modules, not {}".format(len(suffixes), repair["modules"]))
+        changes = _changes(library, repair)
+    if len(changes) != repair["modules"]:
+        raise RepairError("it has {} such modules, not {}".format(len(changes), repair["modules"]))
     try:
         shutil.copyfile(path, path + DRAFT)  # a shared library is read-only
         with open(path + DRAFT, "r+b") as draft:
-            for position in suffixes:
+            for position, byte in changes:
                 draft.seek(position)
-                draft.write(b" ")
+                draft.write(byte)
         if not is_in_effect(dict(repair, file=repair["file"] + DRAFT), site):
             raise RepairError("its copy was not written whole")
         with open(records[0] + DRAFT, "wb") as changed:

@@ -1,7 +1,11 @@
-"""The repair, on small made-up libraries. tests/e2e makes it on the real wheels."""
+"""The repairs, on small made-up libraries. tests/e2e makes them on the real wheels."""
 
+import io
+import os
+import re
 import shutil
-from dataclasses import replace
+import zipfile
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import lz4.block
@@ -9,11 +13,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from provisioner.install.bundle import repair_program
 from provisioner.lockfile import lock_file
+from provisioner.lockfile.lock import Runtime
 from provisioner.matrix.releases import Repair
+from provisioner.payload import repairs
 from provisioner.payload.repairs import unpack_lz4
 from tests.conftest import execute
-from tests.packages import SITE
+from tests.packages import SITE, wheel
 from tools.fatbin import read_modules
 from tools.fuzz.fat_binaries import module
 
@@ -126,3 +133,61 @@ def test_another_file_is_refused_and_nothing_is_left(envforge, locked, library, 
 def test_a_repair_cannot_name_a_file_outside(envforge, locked):
     lock = locked(repair=replace(REPAIR, file="../../lib.so"))
     assert envforge("create", "env", *lock).error == (2, "lock-damaged")
+
+
+STACK = replace(REPAIR, name="stack", target="GNU_STACK", modules=1)
+RECORD = "kernels-1.0.dist-info/RECORD"
+
+
+def linked(stack):
+    command = ("cc", "-shared", "-fPIC", "-z", stack, "-xc", "-", "-o", "built.so")
+    assert execute(*command, input="int answer(void) { return 42; }").exit_code == 0
+    return Path("built.so").read_bytes()
+
+
+def unpack(library, site):
+    zipfile.ZipFile(io.BytesIO(wheel("kernels", "1.0", {FILE: library})[1])).extractall(site)
+
+
+def stack_flags(path):
+    return re.search(r"GNU_STACK.* (RW.)", execute("readelf", "-lW", path).stdout)[1].strip()
+
+
+def test_the_stack_s_flag_is_cleared_once_on_a_copy_that_is_recorded(home):
+    unpack(linked("execstack"), "site")
+    path = Path("site", FILE)
+    os.link(path, "cached.so")
+    assert not repairs.is_in_effect(asdict(STACK), "site")
+    repairs.apply(asdict(STACK), "site")
+    assert (stack_flags("cached.so"), stack_flags(path)) == ("RWE", "RW")
+    pairs = zip(Path("cached.so").read_bytes(), path.read_bytes(), strict=True)
+    assert sum(old != new for old, new in pairs) == 1
+    unpack(path.read_bytes(), "expected")
+    assert Path("site", RECORD).read_text() == Path("expected", RECORD).read_text()
+    first = path.stat().st_ino
+    repairs.apply(asdict(STACK), "site")
+    assert path.stat().st_ino == first
+
+
+def test_a_library_that_asks_for_no_executable_stack_is_left_alone(home):
+    unpack(library := linked("noexecstack"), "site")
+    repairs.apply(asdict(STACK), "site")
+    assert Path("site", FILE).read_bytes() == library
+
+
+@pytest.mark.parametrize(("length", "cause"), [(3, "no 64-bit"), (70, "headers are damaged")])
+def test_a_damaged_library_s_stack_is_not_repaired(home, length, cause):
+    unpack(linked("execstack")[:length], "site")
+    with pytest.raises(repairs.RepairError, match=cause):
+        repairs.apply(asdict(STACK), "site")
+
+
+def test_an_image_s_program_clears_the_stack_s_flag(envforge, stack):
+    stack.add_wheel("kernels", "1.0", {FILE: linked("execstack")})
+    envforge(*stack.create())
+    Path("repair").mkdir()
+    for name, text in repair_program(Runtime(repairs=(STACK,))).items():
+        Path(name).write_text(text)
+    assert execute("env/bin/python", "-E", "-s", "-B", "-m", "repair").exit_code == 0
+    assert stack_flags(Path("env", SITE, FILE)) == "RW"
+    assert "Files" not in envforge("verify", "env", "--json").checks
