@@ -1,10 +1,13 @@
 """A verification's report as text, and as an exit code."""
 
+from collections.abc import Iterable
+
 from typer import Exit
 
 from provisioner.cli import output
 from provisioner.cli.views import show_diagnosis
 from provisioner.lockfile.lock import Lock
+from provisioner.payload.probe.frameworks import listed
 from provisioner.verification.report import (
     NOT_TRIED,
     Check,
@@ -51,6 +54,11 @@ def _gpus_that(report: Report, verdict: str) -> str:
     return f"GPUs {', '.join(others)} and {last}" if others else f"GPU {last}"
 
 
+def _frameworks_of(checks: Iterable[Check], status: Status) -> list[str]:
+    titles = (each.framework for each in checks if each.status is status)
+    return list(dict.fromkeys(filter(None, titles)))
+
+
 def show_report(report: Report, *, brief: bool = False) -> None:
     if report.nodes:
         _show_nodes(report)
@@ -60,16 +68,20 @@ def show_report(report: Report, *, brief: bool = False) -> None:
     failed = sum(check.status is Status.FAILED for check in report.checks)
     is_partial = report.left_a_gpu_out and report.verdict is Verdict.GPU_VERIFIED
     proved = _gpus_that(report, Verdict.GPU_VERIFIED) if is_partial else "every GPU"
+    imports = [each for each in report.checks if each.kind is CheckKind.IMPORT]
+    on_gpu = _frameworks_of((each for each in report.checks if each.on_gpu), Status.PASSED)
+    on_cpu = [each for each in _frameworks_of(imports, Status.PASSED) if each not in on_gpu]
+    aside = f" {listed(on_cpu)} ran on the CPU only." if on_cpu else ""
     meaning = {
-        Verdict.GPU_VERIFIED: f"TensorFlow computed the right numbers on {proved}.",
+        Verdict.GPU_VERIFIED: f"{listed(on_gpu)} computed the right numbers on {proved}.{aside}",
         Verdict.CPU_VERIFIED: "every check that needs no GPU passed. No GPU was tried.",
         Verdict.FAILED: f"{failed} of {len(report.checks)} checks failed.",
     }[report.verdict]
     if report.verdict is Verdict.CPU_VERIFIED:
         if any(node.gpus for node in report.nodes):
             meaning = "no check failed, but some ranks had no GPU to try."
-        elif any(c.kind is CheckKind.IMPORT and c.status is Status.SKIPPED for c in report.checks):
-            meaning = "the libraries load. With no driver, TensorFlow itself could not be tried."
+        elif untried := listed(_frameworks_of(imports, Status.SKIPPED)):
+            meaning = f"the libraries load. With no driver, {untried} itself could not be tried."
     if report.left_a_gpu_out:
         meaning += f" In use, and not tried: {_gpus_that(report, NOT_TRIED)}."
     if not report.has_failed and any(each.kind is CheckKind.NOT_RUN for each in report.checks):

@@ -10,18 +10,22 @@ from docker.errors import APIError
 from provisioner.host.detection import visible_instances
 from provisioner.host.devices import Detection, DriverStatus
 from provisioner.images import engine, podman
+from provisioner.payload.probe.frameworks import FRAMEWORKS
 from provisioner.system.processes import Line, lines_until_silent
 
-# An image's own entry point may start a server, so the Python with TensorFlow is sought directly.
-_FIND_PYTHON = """
-for python in python python3 /opt/*/bin/python /opt/*/envs/*/bin/python /*/bin/python \
-        ~/*/bin/python ~/.venv/bin/python ~/*/envs/*/bin/python /*/.venv/bin/python; do
-    if "$python" -c 'import importlib.util as u; u.find_spec("tensorflow").name' 2>/dev/null ||
-        "$python" -c 'import imp; imp.find_module("tensorflow")' 2>/dev/null; then
-        exec "$python" "$@"
-    fi
+_MODULES = [each.package for each in FRAMEWORKS]
+# An image's own entry point may start a server, so the Python with a framework is sought directly.
+_FIND_PYTHON = f"""
+for module in {" ".join(_MODULES)}; do
+    for python in python python3 /opt/*/bin/python /opt/*/envs/*/bin/python /*/bin/python \
+            ~/*/bin/python ~/.venv/bin/python ~/*/envs/*/bin/python /*/.venv/bin/python; do
+        if "$python" -c "import importlib.util as u; u.find_spec('$module').name" 2>/dev/null ||
+            "$python" -c "import imp; imp.find_module('$module')" 2>/dev/null; then
+            exec "$python" "$@"
+        fi
+    done
 done
-echo "No module named 'tensorflow' in any Python of this image."
+echo "No module named {" or ".join(map(repr, _MODULES))} in any Python of this image."
 """
 _NO_SUCH_PROGRAM = re.compile(r"executable file (\S+ )?not found")  # runc's words, and crun's
 _ENTRY_POINTS = (["sh", "-c", _FIND_PYTHON, "sh"], ["python3"], ["python"])

@@ -83,7 +83,7 @@ def _probe_sources() -> dict[str, str]:
     wanted = {
         name: text
         for name, text in sources().items()
-        if name.rpartition("/")[0] in ("", "probe") or name == _ORIGINALS
+        if "/" not in name or name.startswith("probe/") or name == _ORIGINALS
     }
     return {**wanted, "contrib/__init__.py": ""}
 

@@ -13,7 +13,7 @@ if MYPY:
 
 _START = "import {0}.{1}; {0}.{1}.start()\n"
 _PIP_CONFIGURATION = """\
-# Holds `pip install` to versions that keep TensorFlow working. Delete this file to lift that.
+# Holds `pip install` to versions that keep the framework working. Delete this file to lift that.
 [install]
 constraint = {}
 """

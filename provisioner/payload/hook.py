@@ -1,6 +1,6 @@
 """The start-up hook: makes an environment work without activation.
 
-Python starts it from a .pth file. It does next to nothing until TensorFlow is first imported.
+Python starts it from a .pth file. It does next to nothing until a framework is first imported.
 """
 
 import os
@@ -11,11 +11,19 @@ if MYPY:
     from typing import Any, List
 
 
+def _is_framework(name):
+    # type: (str) -> bool
+    """Many libraries try to import torch, which should cost nothing where there is none."""
+    if name == "torch":
+        return os.path.isdir(os.path.join(os.path.dirname(os.path.dirname(__file__)), name))
+    return name == "tensorflow"
+
+
 class _OnFirstImport:
     def find_spec(self, name, path=None, target=None):
         # type: (str, Any, Any) -> None
         # It stays on meta_path: Python is iterating over that list right now.
-        if name == "tensorflow" and not self.__dict__.get("done"):
+        if _is_framework(name) and not self.__dict__.get("done"):
             self.done = True
             try:
                 from .runtime import prepare

@@ -1,4 +1,4 @@
-"""Points TensorFlow at the environment's own CUDA libraries, ptxas and libdevice."""
+"""Points the frameworks at the environment's own CUDA libraries, ptxas and libdevice."""
 
 import ctypes
 import glob
@@ -58,7 +58,11 @@ def read_checklist():
 def library_folders():
     # type: () -> List[str]
     wheels = find_on_path(os.path.join("nvidia", "*", "bin" if os.name == "nt" else "lib"))
-    outside = list((read_settings() or {}).get("cuda_folders", []))  # those of --cuda-from
+    settings = read_settings() or {}
+    outside = list(settings.get("cuda_folders", []))  # those of --cuda-from
+    # A process holds one library of a name. PyTorch links to its own, and TensorFlow takes later
+    # ones than it was built for, so the hook gives both those that PyTorch bundles.
+    wheels += find_on_path(os.path.join("torch", "lib")) if settings else []
     return outside + wheels + [os.path.join(PREFIX, r"Library\bin" if os.name == "nt" else "lib")]
 
 

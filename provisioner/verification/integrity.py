@@ -1,4 +1,4 @@
-"""Faults in an environment's files, which its TensorFlow may well run in spite of."""
+"""Faults in an environment's files, which its framework may well run in spite of."""
 
 import os
 import stat

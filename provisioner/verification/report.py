@@ -45,6 +45,7 @@ class Check:
     on_gpu: bool = False
     gpu: int | None = None
     package: str | None = None  # one of the user's
+    framework: str | None = None  # the title of the one whose stage made it
 
     @staticmethod
     def of(fields: dict[str, Any]) -> "Check":
@@ -57,6 +58,7 @@ class Check:
             on_gpu=fields.get("on_gpu", False),
             gpu=fields.get("gpu"),
             package=fields.get("package"),
+            framework=fields.get("framework"),
         )
 
     def to_json(self) -> dict[str, str]:

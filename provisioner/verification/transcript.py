@@ -51,7 +51,7 @@ def _is_well_formed(event: dict[str, Any]) -> bool:
     return (
         all(
             isinstance(event.get(key, ""), str)
-            for key in ("node", "stage", "name", "detail", "text")
+            for key in ("node", "stage", "name", "detail", "text", "framework")
         )
         and all(isinstance(event.get(key), str | None) for key in ("rank", "size", "nodes"))
         and isinstance(event.get("gpus", []), list)

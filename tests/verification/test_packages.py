@@ -42,6 +42,7 @@ def probe(home, monkeypatch):
         options["checklist"] = {"packages": sorted(packages), "code": code}
         running = supervisor.Supervisor(options, lambda event: None)
         imported = check_event("TensorFlow import", status, "", kind=IMPORT)
+        imported["framework"] = "TensorFlow"
         monkeypatch.setattr(running, "_check_stack", lambda: running.checks.append(imported))
         running.run()
         return {each["name"]: (each["status"], each["detail"]) for each in running.checks[1:]}

@@ -9,7 +9,8 @@ import numpy
 import pytest
 
 from provisioner.payload.probe import events, supervisor
-from provisioner.payload.probe.arithmetic import Arithmetic, compare
+from provisioner.payload.probe.arithmetic import Arithmetic
+from provisioner.payload.probe.comparisons import compare
 from provisioner.progress import SILENT
 from provisioner.system.locations import PACKAGE
 from provisioner.verification import transcript

@@ -1,4 +1,4 @@
-"""Checks this environment's TensorFlow, CUDA libraries and GPUs."""
+"""Checks this environment's frameworks, CUDA libraries and GPUs."""
 
 import argparse
 import os

@@ -56,7 +56,7 @@ def afresh(modules, timeout):
 
 def passing_in_forks(modules_by_name, workers, timeout):
     # type: (Dict[str, List[str]], int, float) -> List[str]
-    """Each child starts with what this process has imported, which saves TensorFlow's seconds."""
+    """Each child starts with what this process has imported, which saves a framework's seconds."""
     waiting, passed = sorted(modules_by_name), []
     running = {}  # type: Dict[int, str]
     outputs = {}  # type: Dict[str, IO[bytes]]

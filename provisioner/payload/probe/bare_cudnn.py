@@ -1,4 +1,4 @@
-"""Stage 3: a convolution through cuDNN alone, which tells a broken driver from TensorFlow."""
+"""Stage 3: a convolution through cuDNN alone, which tells a broken driver from a framework."""
 
 import ctypes
 import itertools
@@ -11,7 +11,7 @@ from .events import CheckFailed, CheckSkipped, check
 
 MYPY = False
 if MYPY:
-    from typing import Any, Dict, List, Sequence
+    from typing import Any, Callable, Dict, List, Sequence
 
 _FLOAT, _NCHW, _CROSS_CORRELATION, _IMPLICIT_PRECOMP_GEMM = 0, 0, 1, 1
 _BATCH, _CHANNELS, _HEIGHT, _WIDTH, _FILTERS, _SIZE = 2, 3, 9, 8, 4, 3
@@ -135,9 +135,9 @@ def _load_cudnn(job):
     return cudnn
 
 
-def run(job):
-    # type: (Dict[str, Any]) -> None
-    with check("cuDNN convolution") as outcome:
+def check_convolution(name, load):
+    # type: (str, Callable[[], ctypes.CDLL]) -> None
+    with check(name) as outcome:
         numbers = random.Random(0)
         # Sums of small integers are exact, so the tolerance can be tight.
         image = [
@@ -145,7 +145,7 @@ def run(job):
         ]
         kernel = [float(numbers.randint(-4, 4)) for _ in range(_FILTERS * _CHANNELS * _SIZE**2)]
         expected = _reference(image, kernel)
-        library = _load_cudnn(job)
+        library = load()
         actual = _convolve(library, image, kernel, len(expected))
         wrong = sum(not abs(actual[i] - value) <= 1e-2 for i, value in enumerate(expected))
         if wrong:
@@ -153,3 +153,8 @@ def run(job):
         outcome.detail = "cuDNN {}.{}.{} matches the reference".format(
             *libraries.cudnn_version(library)
         )
+
+
+def run(job):
+    # type: (Dict[str, Any]) -> None
+    check_convolution("cuDNN convolution", lambda: _load_cudnn(job))

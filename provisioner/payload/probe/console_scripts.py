@@ -11,7 +11,7 @@ MYPY = False
 if MYPY:
     from typing import Any, Dict, Optional
 
-_SCRIPT = "f2py.exe" if os.name == "nt" else "f2py"  # NumPy's, so every TensorFlow brings it
+_SCRIPT = "f2py.exe" if os.name == "nt" else "f2py"  # NumPy's, which nearly every environment has
 
 
 def find_script():

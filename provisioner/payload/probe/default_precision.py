@@ -9,13 +9,17 @@ if MYPY:
     from typing import Any, Dict
 
 
-def _precision_of(tf, element):
-    # type: (Any, str) -> str
-    """--tf1 and --keras2 turn TF32 off, and then this stage has not tried it."""
-    experimental = getattr(getattr(tf, "config", None), "experimental", None)
-    is_enabled = getattr(experimental, "tensor_float_32_execution_enabled", lambda: True)
-    is_off = not is_enabled() or os.environ.get("NVIDIA_TF32_OVERRIDE") == "0"
-    return ", with TF32 off" if is_off and element == "float32" else ""
+def check_each(arithmetic, has_tf32, prefix=""):
+    # type: (Any, bool, str) -> None
+    is_off = not has_tf32 or os.environ.get("NVIDIA_TF32_OVERRIDE") == "0"
+    for label, element in (("default-precision", "float32"), ("float16", "float16")):
+        remark = ", with TF32 off" if is_off and element == "float32" else ""
+        for name, operation in (
+            ("matrix product", arithmetic.rounded_product),
+            ("convolution and gradient", arithmetic.rounded_convolution),
+        ):
+            with check(prefix + label + " " + name) as outcome:
+                outcome.detail = operation(element) + remark
 
 
 def run(job):
@@ -24,11 +28,7 @@ def run(job):
 
     from .arithmetic import Arithmetic
 
-    arithmetic = Arithmetic(tf, job["device"])
-    for label, element in (("default-precision", "float32"), ("float16", "float16")):
-        for name, operation in (
-            ("matrix product", arithmetic.rounded_product),
-            ("convolution and gradient", arithmetic.rounded_convolution),
-        ):
-            with check(label + " " + name) as outcome:
-                outcome.detail = operation(element) + _precision_of(tf, element)
+    # --tf1 and --keras2 turn TF32 off, and then this stage has not tried it.
+    experimental = getattr(getattr(tf, "config", None), "experimental", None)
+    is_enabled = getattr(experimental, "tensor_float_32_execution_enabled", lambda: True)
+    check_each(Arithmetic(tf, job["device"]), is_enabled())

@@ -24,11 +24,6 @@ def installed_tensorflow(distributions):
     return max(found) if found else None
 
 
-def has_metal():
-    # type: () -> bool
-    return bool(runtime.find_on_path("tensorflow_metal-*-info"))
-
-
 def expect(releases, distributions):
     # type: (Dict[str, Dict[str, Any]], List[str]) -> Dict[str, Any]
     """`gpu_build` is None when nothing says either way; `owned` means envforge made it."""

@@ -5,9 +5,9 @@ import os
 import re
 import subprocess
 import sys
-import sysconfig
 
-from .. import compat, repairs, runtime
+from .. import compat, runtime
+from . import repaired
 from .events import LIBRARY, SETUP, CheckFailed, CheckSkipped, check
 
 MYPY = False
@@ -136,12 +136,7 @@ def run(job):
             if runtime.PACKAGE + ".hook" not in sys.modules:
                 raise CheckFailed("envforge.pth did not run, so TensorFlow may find no CUDA")
             outcome.detail = "active"
-    for repair in job.get("repairs", []):
-        with check("repair " + repair["name"], SETUP) as outcome:
-            if not repairs.is_in_effect(repair, sysconfig.get_path("purelib")):
-                message = "{} has lost it, as a reinstall does; `envforge rebuild` makes it again"
-                raise CheckFailed(message.format(repair["file"]))
-            outcome.detail = "in effect"
+    repaired.run(job)
     for file_name in job["libraries"]:
         with check(file_name, LIBRARY) as outcome:
             name = short_name(file_name)

@@ -1,4 +1,4 @@
-"""A stage: each package that the user named imports, after TensorFlow and before it."""
+"""A stage: each package that the user named imports, after the frameworks and before them."""
 
 import importlib
 import os
@@ -8,13 +8,14 @@ import sys
 from .. import compat
 from .attempts import ImportTrial, afresh, passing_in_forks
 from .events import FAILED, PASSED, SKIPPED, CheckFailed, check_event, emit, show
+from .frameworks import named, titles
 from .modules import installed, is_required, modules_of
 
 MYPY = False
 if MYPY:
     from typing import Any, Dict, List, Tuple
 
-_MOST_WORKERS = 8  # each may hold a TensorFlow of its own
+_MOST_WORKERS = 8  # each may hold a framework of its own
 _LONGEST_IMPORT = 300
 SIDE_ONLY = "only side scripts or tests are affected: "
 
@@ -23,7 +24,7 @@ class Imports:
     def __init__(self, job, modules):
         # type: (Dict[str, Any], Dict[str, List[str]]) -> None
         self.modules, self.has_gpus = modules, job["has_card"]
-        self.tensorflow = ["tensorflow"] if job["has_tensorflow"] else []
+        self.frameworks, self.title = job["imported"], titles(named(job["imported"]))
         self.timeout = min(job["timeout"] / 4, _LONGEST_IMPORT)
         affinity = getattr(os, "sched_getaffinity", None)
         cores = len(affinity(0)) if affinity else compat.cpu_count() or 1
@@ -32,15 +33,15 @@ class Imports:
     def faults(self):
         # type: () -> Dict[str, Tuple[str, ImportTrial]]
         """By package: in which order it failed, and how."""
-        faults = self.faults_after_tensorflow()
+        faults = self.faults_after_frameworks()
         sound = sorted(set(self.modules) - set(faults))
-        return dict(faults, **self._before_tensorflow(sound if self.tensorflow else []))
+        return dict(faults, **self._before_frameworks(sound if self.frameworks else []))
 
-    def faults_after_tensorflow(self):
+    def faults_after_frameworks(self):
         # type: () -> Dict[str, Tuple[str, ImportTrial]]
         doubtful = sorted(set(self.modules) - set(self._passing_quickly()))
         with compat.threads(self.workers) as map_all:
-            tried = zip(doubtful, map_all(self._after_tensorflow, doubtful))
+            tried = zip(doubtful, map_all(self._after_frameworks, doubtful))
             return {name: outcome for name, outcome in tried if outcome[1].problem}
 
     def _passing_quickly(self):
@@ -48,34 +49,34 @@ class Imports:
         """Only a pass counts: whatever fails in a fork is tried again in a new interpreter."""
         if not sys.platform.startswith("linux") or len(self.modules) <= 1:
             return []
-        for module in self.tensorflow:
+        for module in self.frameworks:
             importlib.import_module(module)
         return passing_in_forks(self.modules, self.workers, self.timeout)
 
-    def _after_tensorflow(self, name):
+    def _after_frameworks(self, name):
         # type: (str) -> Tuple[str, ImportTrial]
-        attempt = afresh(self.tensorflow + self.modules[name], self.timeout)
+        attempt = afresh(self.frameworks + self.modules[name], self.timeout)
         if (
             attempt.problem
-            and self.tensorflow
+            and self.frameworks
             and not afresh(self.modules[name], self.timeout).problem
         ):
-            return " after TensorFlow (it imports alone)", attempt
+            return " after {} (it imports alone)".format(self.title), attempt
         return "", attempt
 
-    def _before_tensorflow(self, names):
+    def _before_frameworks(self, names):
         # type: (List[str]) -> Dict[str, Tuple[str, ImportTrial]]
         """All at once, then by halves: packages that only dislike each other are no fault."""
         if not names:
             return {}
         modules = [module for name in names for module in self.modules[name]]
-        attempt = afresh(modules + self.tensorflow, self.timeout)
+        attempt = afresh(modules + self.frameworks, self.timeout)
         if not attempt.problem:
             return {}
         if len(names) == 1:
-            return {names[0]: (" before TensorFlow (it imports after it)", attempt)}
+            return {names[0]: (" before {} (it imports after it)".format(self.title), attempt)}
         half = len(names) // 2
-        return dict(self._before_tensorflow(names[:half]), **self._before_tensorflow(names[half:]))
+        return dict(self._before_frameworks(names[:half]), **self._before_frameworks(names[half:]))
 
     def excuse(self, problem):
         # type: (str) -> str
@@ -147,5 +148,5 @@ def run(job):
             show(attempt.log, sys.stdout)
     passed = sorted(set(modules) - set(faults))
     if passed:
-        how = "import with TensorFlow" if imports.tensorflow else "import"
+        how = "import with " + imports.title if imports.frameworks else "import"
         emit(check_event("Your packages", PASSED, "these {}: {}".format(how, ", ".join(passed))))

@@ -7,6 +7,7 @@ import types
 import warnings
 
 from .events import FAILED, PASSED, SKIPPED, CheckFailed, check_event, clip, emit, show
+from .frameworks import listed, named
 from .modules import installed, modules_of
 from .packages import SIDE_ONLY, Imports
 
@@ -41,8 +42,8 @@ def _listed(names):
     return clip(", ".join(names[:_MOST_SHOWN]), 800) + more
 
 
-def _check_names(main, side):
-    # type: (List[str], List[str]) -> None
+def _check_names(interfaces, main, side):
+    # type: (List[str], List[str], List[str]) -> None
     emit({"event": "begin", "name": "Project's names"})
     missing = [name for name in main if not exists(name)]
     missing_aside = [name for name in side if not exists(name)]
@@ -50,7 +51,7 @@ def _check_names(main, side):
     if missing:
         emit(check_event("Project's names", FAILED, "these do not exist: " + _listed(missing)))
     elif count:
-        detail = "{} TensorFlow and Keras names exist".format(count)
+        detail = "{} {} names exist".format(count, listed(interfaces))
         emit(check_event("Project's names", PASSED, detail))
     if missing_aside:
         detail = "these do not exist, and its main code does without them: "
@@ -72,7 +73,7 @@ def _check_imports(job, main, side):
     # type: (Dict[str, Any], List[str], List[str]) -> None
     untried = set(main + side) - set(_tried_already(job["packages"]))
     imports = Imports(job, {name: [name] for name in untried})
-    faults = imports.faults_after_tensorflow()
+    faults = imports.faults_after_frameworks()
     for name, (order, attempt) in sorted(faults.items()):
         problem = str(attempt.problem).strip()
         excuse, detail = imports.excuse(problem), problem + order
@@ -115,4 +116,5 @@ def run(job):
     code, sys.argv[1:] = job["code"], []
     _check_syntax(code.get("folder", ""), code.get("scripts", []))
     _check_imports(job, code["imports"], code["side_imports"])
-    _check_names(code["names"], code["side_names"])
+    interfaces = [name for each in named(job["imported"]) for name in each.interfaces]
+    _check_names(interfaces, code["names"], code["side_names"])

@@ -7,7 +7,7 @@ from typing import Any, Dict, List
 import numpy
 
 from .. import keras2
-from .arithmetic import compare
+from .comparisons import compare
 from .events import CheckFailed, check
 
 _RANDOM = numpy.random.RandomState(0)

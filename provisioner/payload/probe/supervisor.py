@@ -15,7 +15,8 @@ from .events import (
     check_event,
     letters_of,
 )
-from .expectations import expect, has_metal
+from .expectations import expect
+from .frameworks import named, titles, uses_of_gpu
 from .limits import VACANCY_SECONDS
 from .stage_process import run_stage
 from .user_command import NAME, run_command
@@ -25,10 +26,11 @@ MYPY = False
 if MYPY:
     from typing import Any, Callable, Dict, List, Optional, Tuple
 
+    from .frameworks import Framework
+
     Events = List[Dict[str, Any]]
 
 _CACHE_LIMIT = "CUDA_CACHE_MAXSIZE"
-_GROWTH = "TF_FORCE_GPU_ALLOW_GROWTH"
 _VISIBLE = "CUDA_VISIBLE_DEVICES"
 _AMPERE = 80
 
@@ -43,7 +45,12 @@ class Supervisor:
         self.vacancies = []  # type: Events
         self.warmed = []  # type: List[int]
         self.job = expect(options["releases"], options["distributions"])
-        self.job.update(timeout=options["timeout"], gpus=[], device="/gpu:0")
+        self.job.update(timeout=options["timeout"], gpus=[], device="/gpu:0", imported=[])
+        if not options.get("only_packages"):
+            self.job.update(options.get("checklist") or runtime.read_checklist())
+        self.job["frameworks"] = uses = uses_of_gpu(self.job)
+        self.frameworks = named(uses)
+        self.for_gpu = [each for each in self.frameworks if uses[each.package] is not False]
         self._lend()
 
     def _lend(self):
@@ -57,19 +64,19 @@ class Supervisor:
         is_exclusive = free and self.vacancies[free[0]].get("is_exclusive")
         self.job.update(has_card=bool(free), is_exclusive=bool(is_exclusive))
 
-    def _cpu_stage(self, title, module, variables):
-        # type: (str, str, Dict[str, str]) -> None
+    def _cpu_stage(self, title, module, variables, framework=None):
+        # type: (str, str, Dict[str, str], Optional[Framework]) -> None
         withholds = not (self.job["has_card"] or self.job["needs_driver"])
-        self._stage(title, module, dict(self.lent, **variables), withholds_driver=withholds)
+        outcome = self._run(title, module, dict(self.lent, **variables), withholds_driver=withholds)
+        self._keep(*_of(framework, outcome))
 
     def run(self):
         # type: () -> None
         if self.options.get("only_packages"):
-            self.job.update(packages=self.options["only_packages"], has_tensorflow=False)
+            self.job.update(packages=self.options["only_packages"])
             self._cpu_stage("the old packages", "packages", {"PYTHONDONTWRITEBYTECODE": "1"})
             return
         self._check_stack()
-        self.job.update(self.options.get("checklist") or runtime.read_checklist())
         self._import_packages()
         if self.options.get("check"):
             self._run_command()
@@ -82,16 +89,21 @@ class Supervisor:
         code = self.job["code"]
         # Importing an editable project would write into its folder.
         variables = {"PYTHONDONTWRITEBYTECODE": "1"} if code else {}
-        imports = [each["status"] for each in self.checks if each["kind"] == IMPORT]
-        self.job.update(has_tensorflow=PASSED in imports)
-        if self.job["packages"] and FAILED in imports:
-            self._record(check_event("Your packages", SKIPPED, "TensorFlow was not imported"))
+        imports = [each for each in self.checks if each["kind"] == IMPORT]
+        passed = [each["framework"] for each in imports if each["status"] == PASSED]
+        self.job["imported"] = [each.package for each in self.frameworks if each.title in passed]
+        absent = [each for each in self.frameworks if each.title not in passed]
+        reason = titles(absent) + (" were" if absent[1:] else " was") + " not imported"
+        if self.job["imported"][1:]:
+            self._cpu_stage("the frameworks together", "together", {})
+        if self.job["packages"] and _any_failed(imports):
+            self._record(check_event("Your packages", SKIPPED, reason))
         elif self.job["packages"]:
             self._cpu_stage("your packages", "packages", variables)
-        if code and PASSED in imports:
-            self._cpu_stage("what the project uses", "project", variables)
+        if code and absent:
+            self._record(check_event("Project's names", SKIPPED, reason))
         elif code:
-            self._record(check_event("Project's names", SKIPPED, "TensorFlow was not imported"))
+            self._cpu_stage("what the project uses", "project", variables)
 
     def _run_command(self):
         # type: () -> None
@@ -115,33 +127,42 @@ class Supervisor:
 
     def _check_stack(self):
         # type: () -> None
-        if self.job["gpu_build"] is not False:
+        if self.for_gpu:
             self._find_gpus()
+        if not all(each.brings_cuda for each in self.for_gpu):
             self._load_libraries()
+        elif self.job.get("repairs"):
+            self._stage("repairs", "repaired", {})
         self.vacancies = [self._vacancy(index) for index in range(len(self.job["gpus"]))]
         self._lend()
-        self._cpu_stage("TensorFlow on the CPU", "tensorflow_cpu", {})
+        for each in self.frameworks:
+            self._cpu_stage(each.title + " on the CPU", each.cpu_stage, {}, each)
         if self.job["owned"] and find_script():
             self._stage("console scripts", "console_scripts", {})
         for index in range(len(self.vacancies)):
             self._try_gpu(index)
         self._lend()
-        if self.job["has_card"]:
-            return
-        if self.job["gpus"]:
-            reason = "every GPU is in use"
-        elif has_metal():
-            reason = "envforge has no check for Apple's GPU"
-        else:
-            reason = (
-                "this is a CPU build" if self.job["gpu_build"] is False else "no GPU is visible"
-            )
-        for name in ("cuDNN on a GPU", "TensorFlow on a GPU"):
-            self._record(check_event(name, SKIPPED, reason))
-        is_absent = self.job["gpu_build"] is not False and not self.job["gpus"]
-        if self.options["require_gpu"]:
+        self._note_what_was_untried()
+
+    def _why_no_gpu(self, framework):
+        # type: (Framework) -> str
+        if framework in self.for_gpu and self.job["gpus"]:
+            return "every GPU is in use"
+        if runtime.find_on_path(framework.metal):
+            return "envforge has no check for Apple's GPU"
+        return "no GPU is visible" if framework in self.for_gpu else framework.why_cpu_only
+
+    def _note_what_was_untried(self):
+        # type: () -> None
+        reason = self._why_no_gpu((self.for_gpu or self.frameworks)[0])
+        if not self.job["has_card"]:
+            self._record(check_event("cuDNN on a GPU", SKIPPED, reason))
+        for each in self.frameworks:
+            if not (self.job["has_card"] and each in self.for_gpu):
+                self._record(check_event(each.title + " on a GPU", SKIPPED, self._why_no_gpu(each)))
+        if self.options.get("require_gpu") and not self.job["has_card"]:
             self._record(check_event("GPU required", FAILED, "--require-gpu, but " + reason))
-        elif self.options["expect_gpu"] and is_absent:
+        elif self.options.get("expect_gpu") and self.for_gpu and not self.job["gpus"]:
             reason = "the NVIDIA Driver was not detected in the container, though the host has it"
             self._record(check_event("GPU attached", FAILED, reason))
 
@@ -212,7 +233,11 @@ class Supervisor:
         # type: (int) -> None
         """It counts as not tried if others are using it, or are by the time that a check fails."""
         vacancy = self.vacancies[index]
-        outcomes = [] if vacancy.get("obstacle") else self._compute_on(index, vacancy)
+        outcomes = [
+            _of(framework, outcome)
+            for framework in ([] if vacancy.get("obstacle") else self.for_gpu)
+            for outcome in self._compute_on(index, vacancy, framework)
+        ]
         if any(_any_failed(found) for found, _ in outcomes):
             vacancy = self.vacancies[index] = self._vacancy(index)
         if vacancy.get("obstacle"):
@@ -222,25 +247,30 @@ class Supervisor:
         for found, log in outcomes:
             self._keep(found, log, index)
 
-    def _compute_on(self, index, vacancy):
-        # type: (int, Dict[str, Any]) -> List[Tuple[Events, str]]
+    def _compute_on(self, index, vacancy, framework):
+        # type: (int, Dict[str, Any], Framework) -> List[Tuple[Events, str]]
         only, capability = _alone(index), self.capabilities[index]
         if self.job["owned"]:
-            # The hook sets this only for TensorFlow, and a smaller limit would empty the cache.
+            # The hook sets this only for a framework, and a smaller limit would empty the cache.
             limit = self._setting(_CACHE_LIMIT)
             only.update({_CACHE_LIMIT: limit} if limit else {})
-            self._warm_up(capability, only, vacancy)
+            if not framework.brings_cuda:
+                self._warm_up(capability, only, vacancy)
         # In TF32, some of cuDNN's algorithms round by more than the exact checks allow.
         exact, place = dict(only, NVIDIA_TF32_OVERRIDE="0"), " on GPU {}".format(index)
+        title, growth = framework.title + place, framework.growth
         outcomes = [
-            self._run("cuDNN" + place, "bare_cudnn", exact),
-            self._run("TensorFlow" + place, "tensorflow_gpu", exact),
+            self._run("cuDNN" + place, framework.cudnn_stage, exact),
+            self._run(title, framework.gpu_stage, exact, capability=capability),
         ]
-        needs_retry = _any_failed(outcomes[-1][0]) and self._setting(_GROWTH) != "true"
+        needs_retry = growth and _any_failed(outcomes[-1][0]) and self._setting(growth) != "true"
         if capability >= _AMPERE:
-            outcomes.append(self._run("default precision" + place, "default_precision", only))
+            stage = framework.precision_stage
+            outcomes.append(
+                self._run("default precision" + place, stage, only, capability=capability)
+            )
         if needs_retry:
-            outcomes.append(([self._retry_with_growth("TensorFlow" + place, exact)], ""))
+            outcomes.append(([self._retry_with_growth(title, framework, exact)], ""))
         return outcomes
 
     def _warm_up(self, capability, only, vacancy):
@@ -256,13 +286,16 @@ class Supervisor:
             if check:
                 self._record(check)
 
-    def _retry_with_growth(self, title, variables):
-        # type: (str, Dict[str, str]) -> Dict[str, Any]
-        growing = dict(variables, **{_GROWTH: "true"})
-        if _any_failed(self._run(title + " with memory growth", "tensorflow_gpu", growing)[0]):
+    def _retry_with_growth(self, title, framework, variables):
+        # type: (str, Framework, Dict[str, str]) -> Dict[str, Any]
+        growing = dict(variables, **{framework.growth: "true"})
+        if _any_failed(self._run(title + " with memory growth", framework.gpu_stage, growing)[0]):
             status, detail = FAILED, "fails with memory growth too, so that is not the cause"
         else:
-            status, detail = PASSED, "passes with {}=true, so that is the cause".format(_GROWTH)
+            status, detail = (
+                PASSED,
+                "passes with " + framework.growth + "=true, so that is the cause",
+            )
         return check_event("retry with memory growth", status, detail)
 
 
@@ -270,6 +303,12 @@ def _alone(index):
     # type: (int) -> Dict[str, str]
     visible = os.environ.get(_VISIBLE)
     return {_VISIBLE: visible.split(",")[index] if visible else str(index)}
+
+
+def _of(framework, outcome):
+    # type: (Optional[Framework], Tuple[Events, str]) -> Tuple[Events, str]
+    mark = {"framework": framework.title} if framework else {}
+    return [dict(event, **mark) for event in outcome[0]], outcome[1]
 
 
 def _any_failed(found):

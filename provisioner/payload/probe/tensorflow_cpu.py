@@ -12,7 +12,7 @@ def _train_save_reload(tf):
     # type: (Any) -> str
     import numpy
 
-    from .arithmetic import compare
+    from .comparisons import compare
 
     if tf.__version__.split(".")[:2] in (["1", str(minor)] for minor in range(4)):
         raise CheckSkipped("Keras joined TensorFlow in 1.4")

@@ -27,7 +27,7 @@ def run(job):
         ("element-wise kernel", arithmetic.element_wise),
         ("cast", arithmetic.cast),
         # A compiler or cuFFT that fails may end the process, so those that use one come last.
-        ("Keras training step", arithmetic.keras_step),
+        ("Keras training step", arithmetic.training_step),
         ("run-time kernel", arithmetic.run_time_kernel),
         ("XLA function", arithmetic.xla),
         ("Fourier transform", arithmetic.fourier_transform),

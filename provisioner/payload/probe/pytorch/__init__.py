@@ -1,0 +1,1 @@
+"""PyTorch's stages, for every release from 1.0 on."""
