@@ -1,7 +1,9 @@
 """A framework as a value, from matrices/frameworks.toml."""
 
 import datetime
-from dataclasses import dataclass
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from packaging.version import Version
@@ -38,6 +40,20 @@ class Framework:
     eras: tuple[Era, ...] = ()  # oldest first
     folder: str = ""
     index: str = ""
+    users: str
+    itself: tuple[str, ...]
+    words: Mapping[str, str]
+    incidental: tuple[str, ...]
+    tied: tuple[str, ...] = ()
+    stands_in_for: str = ""
+    cpu_name: str
+    images: str
+    monthly_images: Mapping[str, str] = field(default_factory=dict)
+    loaders: tuple[str, ...]
+
+    def is_used_by(self, name: str) -> bool:
+        """Whether a module or a package of that name runs only on it."""
+        return bool(re.fullmatch(self.users, name.replace("-", "_")))
 
     def __str__(self) -> str:
         return self.title
@@ -52,7 +68,8 @@ class Framework:
 def _framework(name: str, row: dict[str, Any]) -> Framework:
     eras = [Era(**{**each, "first": Version(each["first"])}) for each in row.get("eras", ())]
     fields: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in row.items()}
-    return Framework(**(fields | {"name": name, "eras": tuple(eras)}))
+    fields |= {"name": name, "eras": tuple(eras)}
+    return Framework(**fields)
 
 
 FRAMEWORKS = {name: _framework(name, row) for name, row in read_data("frameworks").items()}

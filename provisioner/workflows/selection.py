@@ -1,5 +1,6 @@
 """The options that choose a stack, from --tf to --no-memory-growth -> a plan."""
 
+import contextlib
 import functools
 import os
 from collections.abc import Iterator, Mapping
@@ -29,13 +30,14 @@ from provisioner.readers.lists.listing import Listing
 from provisioner.readers.models.formats import is_model
 from provisioner.resolver.resolution import Resolution, resolve
 from provisioner.sources.additions import Additions, after_prefix, parse_additions, second_build
-from provisioner.sources.notation import is_location
+from provisioner.sources.notation import BUILD_FILES, is_location
 from provisioner.system import glibc
 from provisioner.system.files import absolute
 from provisioner.system.machine import host_platform
 from provisioner.system.platforms import PLATFORMS, Platform
 
 if TYPE_CHECKING:
+    from provisioner.readers.folder.contents import Folder
     from provisioner.workflows.session import Session
 
 _OF_THE_MACHINE = ("gpus", "driver", "cpu", "platform", "allow_unsupported", "build", "cuda_from")
@@ -107,51 +109,92 @@ def find_target(matrix: Matrix, selection: Selection) -> Target:
     return Target(platform=platform, gpus=gpus, driver_version=driver, problem=found.problem)
 
 
-def framework_for(selection: Selection) -> Framework:
-    return next(iter(selection.versions), DEFAULT)
+class _Files:
+    """What -r names. Each is opened once, when it is first asked for."""
+
+    def __init__(self, selection: Selection) -> None:
+        self.paths = list(dict.fromkeys(map(Path, selection.files)))
+        self.models = list(filter(is_model, self.paths))
+        self._folders = [e for e in self.paths if e not in self.models and os.path.isdir(e)]
+        self._locations = selection.locations
+
+    @functools.cached_property
+    def listing(self) -> Listing | None:
+        from provisioner.readers.lists.files import read_manifest
+
+        files = [each for each in self.paths if each not in (*self.models, *self._folders)]
+        return Listing.of(map(read_manifest, files)) if files else None
+
+    @functools.cached_property
+    def folder(self) -> "Folder | None":
+        if len(self._folders) > 1:
+            hint = "keep one; to install another project beside it, give that to --with"
+            raise InputError("bad-usage", "-r takes one folder at a time.", [hint])
+        if not self._folders:
+            return None
+        from provisioner.readers.folder.contents import Folder
+
+        return Folder(self._folders[0])
+
+    def framework(self) -> Framework:
+        if self.models or not (self.paths or self._locations):
+            return DEFAULT
+        if self.folder:
+            from provisioner.readers.choice import choose_framework
+
+            return choose_framework(self.folder, self.listing)
+        from provisioner.readers.lists.constraints import framework_of_lists
+
+        return framework_of_lists([self.listing or Listing(), *self._projects()]) or DEFAULT
+
+    def _projects(self) -> Iterator[Listing]:
+        """The lists of the folders that --with names."""
+        from provisioner.readers.lists.files import read_manifest
+        from provisioner.sources.lines import typed_source
+
+        addresses = (each.address for each in map(typed_source, self._locations))
+        for folder in filter(os.path.isdir, filter(None, addresses)):
+            for name in BUILD_FILES:
+                with contextlib.suppress(InputError):  # absent, or only its build can read it
+                    yield read_manifest(Path(folder, name))
+
+    def read(self, matrix: Matrix, request: Request, platform: Platform) -> Request:
+        if not (self.paths or self._locations):
+            return request
+        from provisioner.readers.lists.constraints import ListReader
+        from provisioner.sources.lines import with_sources
+
+        reader = ListReader(matrix, platform, request.python)
+        if self.folder:
+            from provisioner.readers.folder.reading import read_folder
+
+            reading = read_folder(matrix, self.folder, reader, self.listing, request)
+        else:
+            reading = reader.read(self.listing or Listing())
+        if self.models:
+            from provisioner.readers.models.reading import read_models
+
+            reading += read_models(self.models, request, is_all=self.models == self.paths)
+        request = replace(request, is_from_files=bool(self.paths))
+        return with_sources(request.having(reading), self._locations, reader)
 
 
 def read_selection(
     selection: Selection, framework: Framework | None = None
 ) -> tuple[Request, Target]:
-    """The options, with what their lists and folder say."""
-    matrix = load_matrix(framework or framework_for(selection))
+    """The options, with what their lists and folder say. Those choose a framework if none is."""
+    files = _Files(selection)
+    matrix = load_matrix(framework or next(iter(selection.versions), None) or files.framework())
     target = replace(
         find_target(matrix, selection), find_cudas=functools.partial(_cudas_here, matrix)
     )
-    return read_files(matrix, selection, parse_options(matrix, selection), target.platform), target
+    return files.read(matrix, parse_options(matrix, selection), target.platform), target
 
 
 def read_files(
     matrix: Matrix, selection: Selection, request: Request, platform: Platform
 ) -> Request:
-    paths = list(dict.fromkeys(map(Path, selection.files)))
-    models = list(filter(is_model, paths))
-    folders = [each for each in paths if each not in models and os.path.isdir(each)]
-    if len(folders) > 1:
-        hint = "keep one; to install another project beside it, give that to --with"
-        raise InputError("bad-usage", "-r takes one folder at a time.", [hint])
-    if not (selection.files or selection.locations):
-        return request
-    from provisioner.readers.lists.constraints import ListReader
-    from provisioner.readers.lists.files import read_manifest
-    from provisioner.sources.lines import with_sources
-
-    reader = ListReader(matrix, platform, request.python)
-    files = [each for each in paths if each not in (*models, *folders)]
-    listing = Listing.of(map(read_manifest, files))
-    if folders:
-        from provisioner.readers.folder.reading import read_folder
-
-        reading = read_folder(matrix, folders[0], reader, listing if files else None, request)
-    else:
-        reading = reader.read(listing)
-    if models:
-        from provisioner.readers.models.reading import read_models
-
-        reading += read_models(models, request, is_all=models == paths)
-    request = replace(request, is_from_files=bool(paths))
-    return with_sources(request.having(reading), selection.locations, reader)
+    return _Files(selection).read(matrix, request, platform)
 
 
 def parse_options(matrix: Matrix, selection: Selection) -> Request:

@@ -20,6 +20,7 @@ from provisioner.model.evidence import Effect, Fact, Role, Topic, Usage
 from provisioner.model.period import Period
 from provisioner.model.request import Request, Target, typed
 from provisioner.model.route import USUAL
+from provisioner.readers.folder.contents import Folder
 from provisioner.readers.folder.reading import read_folder
 from provisioner.readers.lists.constraints import ListReader
 from provisioner.readers.lists.listing import Entry, Listing
@@ -163,7 +164,7 @@ class ToolReader:
         if any(_IMPORT.search(e.read_bytes()) for e in package.code.rglob("*.py") if e.is_file()):
             # Any --tf will do: it only turns off the refusal of a folder without TensorFlow.
             options = replace(self._request, version="latest")
-            found = read_folder(self._matrix, package.code, self._reader, lines, options)
+            found = read_folder(self._matrix, Folder(package.code), self._reader, lines, options)
         if not (found and found.code and found.usage and _uses_it(found.usage)):
             return self._reader.read(lines)
         # What it imports only on demand is for its users to add.

@@ -1,4 +1,4 @@
-"""What a project's code and documents say of TensorFlow, Keras and Python, as constraints."""
+"""What a project's code and documents say of its framework and Python, as constraints."""
 
 import datetime
 import re
@@ -50,9 +50,11 @@ def stated(group: Sequence[Statement], strength: Strength) -> Iterator[Constrain
         )
 
 
-def _of_the_code(wording: str, releases: str, where: str, strength: Strength) -> Constraint:
+def _of_the_code(
+    name: str, wording: str, releases: str, where: str, strength: Strength
+) -> Constraint:
     return Constraint(
-        requirement=named("tensorflow", releases),
+        requirement=named(name, releases),
         strength=strength,
         origin=file_of(where),
         topic=Topic.CODE,
@@ -66,11 +68,12 @@ def in_the_code(
 ) -> Iterator[Constraint]:
     changed = (period and period.last_change) or datetime.date.min
     main = [each for each in parts if each.role is Role.MAIN]
-    yield from _habits(parts, main, changed, binding=True)
-    yield from _demands(parts, Role.MAIN, Strength.DEMANDED)
+    own = matrix.framework.module
+    yield from _habits(own, parts, main, changed, binding=True)
+    yield from _demands(own, parts, Role.MAIN, Strength.DEMANDED)
     yield from _companions(matrix, main)
-    yield from _demands(parts, Role.OTHER, Strength.HINTED)
-    yield from _habits(main, main, changed, binding=False)
+    yield from _demands(own, parts, Role.OTHER, Strength.HINTED)
+    yield from _habits(own, main, main, changed, binding=False)
     kernels = [
         statement_of("python", "==", [version[0]], place(each.script.path))
         for each in main
@@ -79,12 +82,15 @@ def in_the_code(
     yield from stated(kernels, Strength.HINTED)
 
 
-def _demands(parts: Sequence[Part], role: Role, strength: Strength) -> Iterator[Constraint]:
+def _demands(
+    own: str, parts: Sequence[Part], role: Role, strength: Strength
+) -> Iterator[Constraint]:
     """The code's own checks of the version."""
     demands = [
-        statement_of("tensorflow", operator, [number], part.script.where(line))
+        statement_of(own, operator, [number], part.script.where(line))
         for part in parts
-        for operator, number, line in (part.script.demands if part.role is role else ())
+        for package, operator, number, line in (part.script.demands if part.role is role else ())
+        if package == own
     ]
     for each in (one for demand in demands[:_MOST_DEMANDS] for one in stated([demand], strength)):
         yield replace(each, topic=Topic.CODE, wording=f"The check for {each.label}")
@@ -101,19 +107,20 @@ def _companions(matrix: Matrix, main: Sequence[Part]) -> Iterator[Constraint]:
     for module in sorted(places.keys() & set(read_data("tensorflow")["for_some_releases"])):
         name = distribution_of(module)
         minors = [r.version for r in matrix.releases if name in [c.name for c in r.companions]]
-        releases = f">={minors[0]},<={minors[-1]}.99"
-        yield _of_the_code(module, releases, places[module], Strength.RECORDED)
+        if minors:
+            own, releases = matrix.framework.module, f">={minors[0]},<={minors[-1]}.99"
+            yield _of_the_code(own, module, releases, places[module], Strength.RECORDED)
 
 
 def _habits(
-    parts: Sequence[Part], main: Sequence[Part], changed: datetime.date, *, binding: bool
+    own: str, parts: Sequence[Part], main: Sequence[Part], changed: datetime.date, *, binding: bool
 ) -> Iterator[Constraint]:
     """By matrices/tensorflow.toml. The words of `parts` may cancel one."""
     words = {word for e in parts for use in e.script.scan.names for word in use.name.split(".")}
-    for row in read_data("tensorflow")["habit"]:
+    for row in read_data("tensorflow")["habits"].get(own, ()):
         is_met = words.issuperset(row.get("beside", ())) and words.isdisjoint(row.get("unless", ()))
         is_met = is_met and row.get("binding", False) is binding
         is_met = is_met and changed >= row.get("changed_from", changed)
         if is_met and (where := first_place(main, *row["names"])):
             strength = Strength.DEMANDED if binding else Strength.HINTED
-            yield _of_the_code(row["subject"], row["releases"], where, strength)
+            yield _of_the_code(own, row["subject"], row["releases"], where, strength)

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from provisioner.errors import InputError
+from provisioner.matrix.framework import Framework
+from provisioner.readers.folder.contents import Folder
 from provisioner.readers.folder.layout import ROOT, is_aside
 from provisioner.readers.folder.lists import ListFile, Trust
-from provisioner.readers.folder.scripts import Script
 from provisioner.readers.folder.walk import Tree, place, text_if_readable
 from provisioner.system.quoting import quote
 
@@ -30,8 +31,9 @@ def _several_projects(given: Path, folders: Sequence[PurePosixPath]) -> InputErr
     return InputError("several-projects", message, [*hints, *more])
 
 
-def find_extent(given: Path, scripts: Sequence[Script], lists: Sequence[ListFile]) -> Extent:
-    users = [each.path for each in scripts if each.uses_tensorflow and each.path.name != "setup.py"]
+def find_extent(whole: Folder, framework: Framework) -> Extent:
+    scripts, lists = whole.scripts, whole.lists
+    users = [each.path for each in scripts if each.uses(framework) and each.path.name != "setup.py"]
     users = [each for each in users if not is_aside(each)] or users
     holding = Counter(folder for path in users for folder in path.parents)
     shared = {ROOT, *(each for each, count in holding.items() if count == len(users))}
@@ -46,7 +48,7 @@ def find_extent(given: Path, scripts: Sequence[Script], lists: Sequence[ListFile
     else:
         projects = sorted(each for each in inner if inner.isdisjoint(each.parents))
     if len(projects) > 1:
-        raise _several_projects(given, projects)
+        raise _several_projects(whole.given, projects)
     homes += projects or _stray_list(inner, lists)
     return Extent(homes, inner - set(homes) if users else set())
 

@@ -1,4 +1,4 @@
-"""When a project's TensorFlow code was written."""
+"""When a project's code for its framework was written."""
 
 import contextlib
 import datetime
@@ -79,8 +79,8 @@ def _signs(scripts: Sequence[Script], pins: Period | None) -> Iterator[Period]:
 
 
 def _last_change(root: Path, main: Sequence[Script]) -> datetime.date | None:
-    """To a line with a call or an assignment, in code that uses TensorFlow."""
-    paths = [f":(literal){each.path}" for each in main if each.uses_tensorflow][:_MOST_PATHS]
+    """To a line with a call or an assignment, in those scripts."""
+    paths = [f":(literal){each.path}" for each in main][:_MOST_PATHS]
     log = ["log", "--format=%at", "--max-count=1", "--no-merges", "--no-ext-diff", "--no-textconv"]
     log.append("--diff-filter=M")  # a file that was only moved would count as new
     with contextlib.suppress(GitError):  # a partial clone
@@ -92,7 +92,7 @@ def _last_change(root: Path, main: Sequence[Script]) -> datetime.date | None:
 def date_code(
     tree: Tree, scripts: Sequence[Script], main: Sequence[Script], pins: Period | None
 ) -> Period | None:
-    """`scripts` are those that use TensorFlow."""
+    """Both `scripts` and `main` are those that use the framework."""
     lines = _lines_by_day(tree.root, {str(each.path) for each in scripts}) if scripts else None
     if lines:
         latest = [Period(end_of_work(lines), "git's history", is_exact=True)]

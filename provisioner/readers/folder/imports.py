@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 
 from packaging.utils import canonicalize_name
 
+from provisioner.matrix.framework import Framework
 from provisioner.matrix.modules import HOSTED, distribution_of, top_of
 from provisioner.model.constraint import Constraint, Purpose, Reading, Strength
 from provisioner.model.evidence import Effect, Fact, Role, Topic
 from provisioner.model.request import Request
-from provisioner.readers.folder.layout import Part, first_place
+from provisioner.readers.folder.layout import Part, first_place, is_another_framework
 from provisioner.readers.lists import names
 from provisioner.readers.lists.constraints import constraint_of
 from provisioner.readers.lists.listing import Entry, Listing
@@ -19,7 +20,6 @@ from provisioner.readers.lists.scanner import Need
 from provisioner.readers.lists.specs import installed_entry, pip_entry
 from provisioner.system.locations import read_data
 
-_ITSELF = ("tensorflow", "tensorflow_core")
 _SPLIT_OFF = {"keras"}  # from TensorFlow, in some of its releases
 
 
@@ -66,7 +66,9 @@ def foreign_imports(parts: Sequence[Part]) -> list[Import]:
     return [found[module] for module in sorted(found)]
 
 
-def _why_not_added(one: Import, name: str | None, has_list: bool, is_extra: bool) -> str | None:
+def _why_not_added(
+    one: Import, name: str | None, has_list: bool, is_extra: bool, own: Framework
+) -> str | None:
     if one.need is Need.OPTIONAL:
         return None if one.is_by_version else "is optional"
     if one.role is Role.ASIDE:
@@ -79,10 +81,9 @@ def _why_not_added(one: Import, name: str | None, has_list: bool, is_extra: bool
         return "is imported only on demand"
     if is_extra and one.role is not Role.TEST:
         return "is an optional package of the project's"
-    data = read_data("implied")
-    if name in data["built_against_the_system"]:
+    if name in read_data("implied")["built_against_the_system"]:
         return "is built against libraries of the system, and the main code does without it"
-    return "is another framework, for side scripts" if name in data["other_frameworks"] else None
+    return "is another framework, for side scripts" if is_another_framework(name, own) else None
 
 
 def additions(
@@ -106,10 +107,11 @@ def additions(
     versioned = {each.name for each in constrained if any(each.ranges)}
     extras = {names.pypi_name(each) for each in listing.entries if each.is_optional}
     used = {use.name for part in parts for use in part.script.scan.names}
-    constraints, expected, facts = [], [], []
-    for one in (each for each in foreign_imports(parts) if each.module not in _ITSELF):
+    framework, constraints, expected, facts = options.framework, [], [], []
+    for one in (each for each in foreign_imports(parts) if each.module not in framework.itself):
         name = distribution_of(one.module) or names.holder_among(one.module, {*extras, *documented})
-        why_not = _why_not_added(one, name, has_list, bool(names.holder_among(one.module, extras)))
+        is_extra = bool(names.holder_among(one.module, extras))
+        why_not = _why_not_added(one, name, has_list, is_extra, framework)
         told = functools.partial(Fact, Topic.IMPORT, one.module, where=one.where)
         if names.holder_among(one.module, listed):
             facts.append(told("is in a list"))
@@ -122,7 +124,7 @@ def additions(
             pin = documented[name].pin if name in documented else None
             if pin:
                 subject, where = str(documented[name].requirement), documented[name].where
-                conclusion = "is taken, unless TensorFlow brings its own"
+                conclusion = f"is taken, unless {framework} brings its own"
                 facts.append(Fact(Topic.STATEMENT, subject, conclusion, where, Effect.DECIDED))
             if one.module == "cv2" and used.isdisjoint(read_data("implied")["opencv_windows"]):
                 name = "opencv-python-headless"  # the other needs libGL, which servers lack

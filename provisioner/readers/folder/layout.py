@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
-from provisioner.frameworks.api_names import PACKAGES
+from provisioner.matrix.framework import FRAMEWORKS, Framework
 from provisioner.matrix.modules import ONLY_IN_PYTHON_2, distribution_of, is_standard
 from provisioner.model.evidence import Role
 from provisioner.readers.folder.scripts import Script
@@ -28,6 +28,7 @@ _COMMAND = re.compile(r"\bpython[\d.]{0,4} +(?:\./)?([\w/-]{1,200}\.py)")
 _MOST_PROGRAMS = 50
 _README_LIMIT = 1_000_000
 _MODULE_ENDINGS = (".py", ".pyx", ".so", ".pyd", ".proto", ".ipynb")
+_TABLED = {each for one in FRAMEWORKS.values() for each in one.tabled}
 
 
 @dataclass(frozen=True)
@@ -48,8 +49,14 @@ def is_aside(path: PurePosixPath) -> bool:
     return bool(_ASIDE.search(str(path)) or _TEST.search(str(path)))
 
 
+def is_another_framework(package: str | None, *own: Framework) -> bool:
+    is_large = package in read_data("implied")["other_frameworks"]
+    return is_large and not any(each.is_used_by(package or "") for each in own)
+
+
 class _OwnModules:
-    def __init__(self, tree: Tree, scripts: Sequence[Script]) -> None:
+    def __init__(self, tree: Tree, scripts: Sequence[Script], never: Collection[str]) -> None:
+        self._never = never
         packages = {each.parent for each in tree.files if each.name == "__init__.py"} - {ROOT}
         modules = [each for each in tree.files if each.suffix in _MODULE_ENDINGS]
         self._places = {each.with_suffix("") for each in modules if each.suffix != ".ipynb"}
@@ -76,12 +83,12 @@ class _OwnModules:
             for e, count in inward.items()
             if count > 1 and not (distribution_of(e) or is_standard(e))
         }
-        self._aliases -= {*self._anywhere, *PACKAGES, ""}
+        self._aliases -= {*self._anywhere, *_TABLED, ""}
         self._by_path = {each.path: each for each in scripts}
 
     def has(self, name: str, importer: Script) -> bool:
         module, *below = name.split(".")
-        if module in PACKAGES:
+        if module in self._never:
             return False
         is_spelt_out = below and (module, below[0]) in self._by_ending
         if not module or module in self._on_some_path or module in self._aliases or is_spelt_out:
@@ -111,9 +118,11 @@ def _first_role(script: Script, foreign_folders: Collection[PurePosixPath]) -> R
     return Role.TEST if _TEST.search(str(path)) else Role.OTHER
 
 
-def _entries(core: Sequence[Script], is_package: bool) -> list[Script]:
+def _entries(
+    core: Sequence[Script], frameworks: Sequence[Framework], is_package: bool
+) -> list[Script]:
     scripts = [each for each in core if not each.notebook]
-    if not any(each.uses_tensorflow for each in scripts):
+    if not any(each.uses(*frameworks) for each in scripts):
         return list(core)
     packages = [each for each in scripts if is_package and each.path.name == "__init__.py"]
     named = [each for each in scripts if _ENTRY.fullmatch(each.path.stem.strip("_"))]
@@ -138,15 +147,19 @@ def _first_of(tree: Tree, entries: Sequence[Script]) -> Sequence[Script]:
 def arrange(
     tree: Tree,
     scripts: Sequence[Script],
+    live: LiveCode,
+    frameworks: Sequence[Framework],
     foreign_folders: Collection[PurePosixPath],
     is_package: bool,
 ) -> list[Part]:
     """`foreign_folders` hold projects of their own. The main code comes first."""
-    own, live = _OwnModules(tree, scripts), LiveCode(tree, scripts)
+    own = _OwnModules(tree, scripts, {each for one in frameworks for each in one.tabled})
     scripts = [each for each in scripts if each.path.name not in _BUILD_SCRIPTS]
     roles = {each.path: _first_role(each, foreign_folders) for each in scripts}
     # In a collection of examples, those are the project.
-    inmost = min((roles[each.path] for each in scripts if each.uses_tensorflow), default=Role.OTHER)
+    inmost = min(
+        (roles[each.path] for each in scripts if each.uses(*frameworks)), default=Role.OTHER
+    )
     roles |= {path: Role.OTHER for path, role in roles.items() if role is inmost}
     core = [each for each in scripts if roles[each.path] is Role.OTHER]
 
@@ -168,9 +181,9 @@ def arrange(
                     reached |= new
         return reached
 
-    main = reached_from(_entries(core, is_package))
-    if not any(each.uses_tensorflow for each in main.values()):
-        users = [each for each in core if each.uses_tensorflow]
+    main = reached_from(_entries(core, frameworks, is_package))
+    if not any(each.uses(*frameworks) for each in main.values()):
+        users = [each for each in core if each.uses(*frameworks)]
         main |= reached_from([each for each in users if not each.notebook] or users)
         # A notebook that drives those scripts is where the project starts.
         for notebook in (each for each in core if each.notebook):
@@ -181,7 +194,7 @@ def arrange(
     entries = [each for each in main.values() if each.path in started]
     programs = (reached_from([each]) for each in _first_of(tree, entries)[:_MOST_PROGRAMS])
     first = main if is_package else max(programs, key=len, default=main)
-    if not any(each.uses_tensorflow for each in first.values()):
+    if not any(each.uses(*frameworks) for each in first.values()):
         first = main
 
     if not any(_ENTRY.fullmatch(each.path.stem) for each in core):
@@ -198,7 +211,7 @@ def arrange(
             if script.path in main and use.name in reached and not is_package and runs(use, script):
                 use = replace(use, need=Need.ALWAYS)
             module = use.name.partition(".")[0]
-            if is_package and distribution_of(module) in read_data("implied")["other_frameworks"]:
+            if is_package and is_another_framework(distribution_of(module), *frameworks):
                 use = replace(use, need=min(use.need, Need.LATER))  # one of several backends
             if module in ONLY_IN_PYTHON_2 and written.need is Need.ALWAYS:
                 python_2 = python_2 or use.line

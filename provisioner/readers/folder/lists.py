@@ -3,7 +3,7 @@
 import enum
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
@@ -14,7 +14,6 @@ from provisioner.model.evidence import Effect, Fact, Topic
 from provisioner.readers.folder.layout import is_aside
 from provisioner.readers.folder.walk import Tree, is_inside, place
 from provisioner.readers.lists import names
-from provisioner.readers.lists.files import read_manifest
 from provisioner.readers.lists.listing import Entry, Listing
 from provisioner.requirements import excluding_each_other
 
@@ -50,10 +49,12 @@ _DEVELOPMENT = {"dev", "develop", "development", "test", "tests", "testing", "do
 _DEVELOPMENT |= {"ci", "rtd", "optional", "extra", "extras", "examples", "build"}
 _OTHER_MACHINES = {"mac", "macos", "osx", "m1", "apple", "arm", "arm64", "aarch64", "jetson"}
 _OTHER_MACHINES |= {"win", "windows", "rocm", "tpu", "rpi", "colab", "nightly"}
-_PLAIN_IMAGE = re.compile(r"(docker|container)(files?)?|[cg]pu|cuda\d*|nvidia|tf\d?|py\d*|\d*")
+_PLAIN_IMAGE = re.compile(
+    r"(docker|container)(files?)?|[cg]pu|cuda\d*|nvidia|tf\d?|(py)?torch|py\d*|\d*"
+)
 _PLAIN_LIST = re.compile(r"requirements|txt|in|pipfile|[cg]pu|cuda\d*|nvidia|base|lock|freeze")
 _TOOLS = ("virtualenv", "pipenv", "poetry", "pip-tools", "uv")  # an image installs with these
-_FOR_TRAINING = {"keras", "tensorflow", "tf", "train", "training"}
+_FOR_TRAINING = {"keras", "tensorflow", "tf", "pytorch", "torch", "train", "training"}
 _FOR_A_GPU = {"gpu", "cuda", "nvidia"}
 
 
@@ -123,7 +124,7 @@ def _is_supplement(file: ListFile, files: Collection[ListFile]) -> bool:
 
 
 def read_lists(
-    tree: Tree, files: Sequence[ListFile], *, cpu: bool
+    read: Callable[[PurePosixPath], Listing], tree: Tree, files: Sequence[ListFile], *, cpu: bool
 ) -> tuple[list[ReadList], list[Fact]]:
     """The most trusted first: by kind, the variant for this machine or training, the name."""
     wanted = {"train", "training", *({"cpu"} if cpu else _FOR_A_GPU)}
@@ -140,7 +141,7 @@ def read_lists(
             note(file, f"{why}, and is set aside")
             continue
         try:
-            listing = read_manifest(tree.root / file.path, within=tree.root)
+            listing = read(file.path)
         except InputError as error:
             conclusion = f"is not read: {error.message.replace(f'{tree.root}/', '').rstrip('.')}"
             is_minor = file.path.name in ("setup.cfg", "pyproject.toml") and len(files) > 1
@@ -172,7 +173,7 @@ def merge(
 ) -> tuple[Listing, list[Fact]]:
     """Each package as the most trusted list that gives it a version has it.
 
-    TensorFlow's and Python's versions are weighed with other evidence, so they are not here.
+    The framework's and Python's versions are weighed with other evidence, so they are not here.
     With `is_mending`, the last of a list's lines that exclude each other stands.
     """
     chosen: dict[str, list[Entry]] = {}
@@ -181,7 +182,7 @@ def merge(
     for one in lists:
         groups = defaultdict(list)
         for entry in one.listing.entries:
-            if entry.name in (*matrix.distributions, "python"):
+            if entry.name in (*matrix.distributions, "python") or entry.is_in_image:
                 continue
             if entry.name in _TOOLS and one.trust is Trust.DOCKERFILE:
                 continue

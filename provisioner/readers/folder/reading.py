@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from provisioner.errors import InputError
+from provisioner.matrix.framework import FRAMEWORKS, Framework
 from provisioner.matrix.releases import Matrix, minor_of
 from provisioner.model.constraint import Constraint, Reading, Strength
 from provisioner.model.evidence import (
@@ -23,24 +24,24 @@ from provisioner.model.period import period_of_pins
 from provisioner.model.request import Request
 from provisioner.model.source import Source, portable
 from provisioner.readers.folder import claims, extent, imports, language
+from provisioner.readers.folder.contents import Folder
 from provisioner.readers.folder.history import date_code
 from provisioner.readers.folder.implied import implied
-from provisioner.readers.folder.layout import Part, arrange
+from provisioner.readers.folder.layout import Part, arrange, is_aside
 from provisioner.readers.folder.lists import (
     ListFile,
     ReadList,
     Trust,
-    find_lists,
     merge,
     read_lists,
 )
-from provisioner.readers.folder.scripts import read_scripts
+from provisioner.readers.folder.scripts import Script
 from provisioner.readers.folder.statements import read_statements
-from provisioner.readers.folder.walk import Tree, place, walk
-from provisioner.readers.lists.constraints import ListReader, is_placeholder
+from provisioner.readers.folder.walk import Tree, place
+from provisioner.readers.lists.constraints import ListReader, is_placeholder, own_packages
 from provisioner.readers.lists.listing import Listing
 from provisioner.readers.lists.scanner import Need
-from provisioner.readers.models.reading import models_in
+from provisioner.readers.models.reading import MODELS_OF, models_in
 from provisioner.requirements import named, pin_of
 
 IMPORT_LIMIT = 1500  # for the checks, which get them on a command line
@@ -51,30 +52,30 @@ _NATIVE = (".cu", ".cc", ".cpp")
 
 
 def read_folder(
-    matrix: Matrix, folder: Path, reader: ListReader, given: Listing | None, options: Request
+    matrix: Matrix, folder: Folder, reader: ListReader, given: Listing | None, options: Request
 ) -> Reading:
     """`given` are the files of other -r options, which come before the project's own lists."""
-    tree = walk(folder)
-    scripts, script_facts = read_scripts(tree)
-    files = find_lists(tree)
-    reach = extent.find_extent(folder, scripts, files)
+    tree, framework = folder.tree, matrix.framework
+    reach = extent.find_extent(folder, framework)
     package = next(filter(None, (extent.package_file(tree, each) for each in reach.homes)), None)
-    parts = arrange(tree, scripts, reach.foreign, package is not None)
+    parts = arrange(
+        tree, folder.scripts, folder.live, [framework], reach.foreign, package is not None
+    )
     notebooks = [
         ListFile(each.script.path, Trust.NOTEBOOK)
         for each in parts
         if each.role is Role.MAIN and each.script.has_commands
     ]
-    own = [*(each for each in files if each.home in reach.homes), *notebooks]
-    lists, list_facts = read_lists(tree, own, cpu=options.cpu)
+    own = [*(each for each in folder.lists if each.home in reach.homes), *notebooks]
+    lists, list_facts = read_lists(folder.listing, tree, own, cpu=options.cpu)
     lists = [*([ReadList(Trust.GIVEN, given)] if given else []), *lists]
-    unread = [*tree.facts, *script_facts, *list_facts]
+    unread = [*tree.facts, *folder.script_facts, *list_facts]
     is_code = any(each.script.path.name != "setup.py" for each in parts)
     if options.version is None and (is_code or not lists):
-        _require_tensorflow(matrix, folder, parts, lists, unread)
+        _require_framework(matrix, folder.given, parts, lists, unread)
 
     listing, merge_facts = merge(matrix, tree, lists, is_mending=is_code)
-    groups, documented, statement_facts = read_statements(tree, reach.homes)
+    groups, documented, statement_facts = read_statements(tree, reach.homes, framework)
     found = Reading(constraints=tuple(claims.stated(groups[0], Strength.WRITTEN)))
     for one in sorted(lists, key=lambda each: any(map(is_placeholder, each.listing.entries))):
         found += _stack_in(reader, one, is_code)
@@ -84,19 +85,21 @@ def read_folder(
         evidence=(*merge_facts, *unread, *statement_facts),
     )
     if not is_code:
-        return found
+        return reader.from_the_first_release(found)
     has_list = any(len(each.listing.entries) > 1 for each in lists if each.trust < Trust.DOCKERFILE)
     found += implied(parts, [*options.constraints, *found.constraints])
     added, expected = imports.additions(parts, found, listing, options, has_list, documented)
     found = imports.marking_use(found + added, parts)
-    main = [each.script for each in parts if each.role is Role.MAIN and not each.script.notebook]
-    users = [each for each in parts if each.script.uses_tensorflow]
+    users = [each for each in parts if each.script.uses(framework)]
+    main = [each.script for each in users if each.role is Role.MAIN and not each.script.notebook]
     written = [each for each in users if each.role <= Role.OTHER and not each.script.notebook]
     pins = period_of_pins(e.requirement for e in found.constraints if e.topic is Topic.LIST)
     period = date_code(tree, [each.script for each in written or users], main, pins)
     in_the_code = (*language.pythons_of(parts), *claims.in_the_code(matrix, parts, period))
     found += Reading(constraints=in_the_code, evidence=tuple(language.strays(parts)))
-    found += models_in(tree)
+    found = reader.from_the_first_release(found)
+    if MODELS_OF in framework.modules:
+        found += models_in(tree)
     first = [each for each in parts if each.is_first]
     vital = {each.module for each in imports.foreign_imports(first) if each.is_vital}
     paths = (str(each.script.path) for each in first if not each.script.notebook)
@@ -104,7 +107,10 @@ def read_folder(
     return replace(
         found,
         period=period,
-        usage=_usage(tree, parts, is_package=package is not None),
+        usage=replace(
+            _usage(parts, is_package=package is not None),
+            operators=_operators(folder, parts, framework),
+        ),
         code=ProjectCode(
             folder=place(portable(tree.root)),
             landmark=place(parts[0].script.path),
@@ -132,7 +138,7 @@ def _stack_in(reader: ListReader, one: ReadList, is_code: bool) -> Reading:
     return replace(found, constraints=tuple(map(loosened, kept)))
 
 
-def _require_tensorflow(
+def _require_framework(
     matrix: Matrix,
     folder: Path,
     parts: Sequence[Part],
@@ -140,16 +146,17 @@ def _require_tensorflow(
     facts: Sequence[Fact],
 ) -> None:
     listed = {each.name for one in lists for each in one.listing.entries}
-    is_listed = listed & {*matrix.distributions, "keras", "tf-keras"}
-    if not (is_listed or any(each.script.uses_tensorflow for each in parts)):
+    is_listed = listed & own_packages(matrix)
+    if not (is_listed or any(each.script.uses(matrix.framework) for each in parts)):
         looked_at = f"envforge read {len(parts)} scripts and notebooks, and {len(lists)} lists"
         problems = [each.cited for each in facts if each.effect is Effect.UNMET]
-        message = f"Nothing in {folder} uses TensorFlow or Keras: {looked_at}."
+        known = " or ".join(map(str, FRAMEWORKS.values()))
+        message = f"Nothing in {folder} uses {known}: {looked_at}."
         hint = "give the project's folder to -r, or a version, such as --tf 2.6"
         raise InputError("no-tensorflow", message, [hint, *problems[:3]])
 
 
-def _usage(tree: Tree, parts: Sequence[Part], *, is_package: bool) -> Usage:
+def _usage(parts: Sequence[Part], *, is_package: bool) -> Usage:
     places: dict[str, tuple[Role, str]] = {}
     files, on_import = defaultdict(set), set()
     for position, part in enumerate(parts):
@@ -176,15 +183,20 @@ def _usage(tree: Tree, parts: Sequence[Part], *, is_package: bool) -> Usage:
         )
         for name, (role, where) in places.items()
     )
-    loading = {e for name in files if name.endswith(".load_op_library") for e in files[name]}
-    loaders = [parts[each] for each in loading if parts[each].role <= Role.OTHER]
-    return Usage(tuple(names), tuple(each.role for each in parts), _operators(tree, loaders))
+    return Usage(tuple(names), tuple(each.role for each in parts))
 
 
-def _operators(tree: Tree, loaders: Sequence[Part]) -> Operators | None:
-    """`loaders` load a library of operators. One whose source is not there is someone else's."""
-    sources = [each for each in tree.files if each.suffix in _NATIVE] if loaders else []
-    near = {each.script.path.parent for each in loaders}
+def _operators(folder: Folder, parts: Sequence[Part], framework: Framework) -> Operators | None:
+    """A library of operators whose source is not there is someone else's."""
+
+    def loads(script: Script) -> bool:
+        needed = (use.name for use in script.scan.names if use.need is not Need.OPTIONAL)
+        return any(each.endswith(framework.loaders) for each in needed)
+
+    builds = (e for e in folder.scripts if e.path.name == "setup.py" and not is_aside(e.path))
+    loaders = list(filter(loads, (*(e.script for e in parts if e.role <= Role.OTHER), *builds)))
+    sources = [each for each in folder.tree.files if each.suffix in _NATIVE] if loaders else []
+    near = {each.path.parent for each in loaders}
     sources.sort(key=lambda each: (near.isdisjoint(each.parents), ".cu" not in each.suffixes))
     return Operators(place(sources[0]), ".cu" in sources[0].suffixes) if sources else None
 

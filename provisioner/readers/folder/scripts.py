@@ -10,8 +10,9 @@ from pathlib import PurePosixPath
 
 from provisioner.errors import InputError
 from provisioner.frameworks.api_names import PACKAGES
+from provisioner.matrix.framework import FRAMEWORKS, Framework
 from provisioner.model.evidence import Effect, Fact, Topic
-from provisioner.readers.folder.statements import demands_in
+from provisioner.readers.folder.statements import Demand, demands_in
 from provisioner.readers.folder.walk import Tree, UnreadableError, place, read_text, unread
 from provisioner.readers.lists.notebook import Notebook, load_notebook
 from provisioner.readers.lists.scanner import Need, Scan, TooSlowError, scan
@@ -24,8 +25,7 @@ _OPENING = 2000
 # Their names are kept, for matrices/implied.toml.
 _WATCHED = {*PACKAGES, "PIL", "cv2", "librosa", "matplotlib", "numpy", "pandas", "scipy"}
 _WATCHED |= {"skimage", "sklearn", "tqdm"}
-# They run only on TensorFlow, so importing one is a use of it.
-_FRAMEWORKS = re.compile(r"tensorflow(_\w+)?|(tf_)?keras(_\w+)?|tf_(slim|agents)|tflearn|sonnet")
+_WATCHED |= {"torchtext", *(e for one in FRAMEWORKS.values() for e in (*one.modules, *one.tabled))}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,12 +34,16 @@ class Script:
     scan: Scan
     year: int | None = None  # that its heading gives
     notebook: Notebook | None = None
-    demands: tuple[tuple[str, str, int], ...] = ()  # its own checks of TensorFlow's version
+    demands: tuple[Demand, ...] = ()
     has_commands: bool = False  # a notebook that installs something
 
     @cached_property
-    def uses_tensorflow(self) -> bool:
-        return any(_FRAMEWORKS.fullmatch(each.partition(".")[0]) for each in self.scan.modules)
+    def _frameworks(self) -> set[Framework]:
+        tops = {each.partition(".")[0] for each in self.scan.modules}
+        return {each for each in FRAMEWORKS.values() if any(map(each.is_used_by, tops))}
+
+    def uses(self, *frameworks: Framework) -> bool:
+        return not self._frameworks.isdisjoint(frameworks)
 
     def places_of(self, names: Sequence[str]) -> Iterator[str]:
         """Where it has those signs, and then where it needs those names."""

@@ -1,14 +1,17 @@
 """What a project states outside its lists: in its README, its CI and its tools' files."""
 
+import functools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
+from provisioner.matrix.framework import DEFAULT, FRAMEWORKS, Framework
 from provisioner.model.evidence import Fact
 from provisioner.readers.folder.walk import Tree, UnreadableError, place, read_text, unread
 from provisioner.readers.lists import names
@@ -19,12 +22,13 @@ _SIZE_LIMIT = 1_000_000
 _MOST_FILES = 50
 _MOST_PER_FILE = 200
 _NUMBER = r"[0-9]{1,2}\.(?:[0-9]{1,2}|[x*])(?:\.(?:[0-9]{1,2}|[x*]))?(?!\d|\.\d)"
-_MENTION = re.compile(
-    r"(?i)(?<![\w/.])(tensorflow|tf|keras|python)(?:[-_][gc]pu|3(?= ))?(?:[-_ ]?versions?)?"
+_BY_MODULE = {each.module: each for each in FRAMEWORKS.values()}
+_AFTER_A_NAME = (
+    r"(?:[-_][gc]pu|3(?= ))?(?:[-_ ]?versions?)?"
     r"(?:\]\([^()\s]{0,200}\))?[\s*_`'\":|(\[,-]{0,8}(?:version |is |of )?"
     rf"(>=|<=|==|~=|=>|[=<>\u2265\u2264]|\^)?[ '\"]{{0,2}}[vr]?({_NUMBER})"
     rf"((?:['\"]?(?: ?[,/] ?| or | and | ?[-~] ?| to )['\"]?<?=? ?{_NUMBER}){{0,12}})"
-    r"[*_`)]{0,3}(\+| ?\(?(?:or|and) (?:any )?(?:later|newer|above|higher|greater|up))?"
+    r"[*_`)]{0,3}(\+(?!cu\d|cpu)| ?\(?(?:or|and) (?:any )?(?:later|newer|above|higher|greater|up))?"
 )
 # A sentence about some other version than the one to use.
 _DIGRESSION = re.compile(
@@ -37,15 +41,22 @@ _CI = re.compile(
     r"\.github/workflows/[^/]+\.ya?ml|\.circleci/config\.yml|tox\.ini"
     r"|\.?(travis|gitlab-ci|azure-pipelines|appveyor)\.ya?ml"
 )
-_CI_KEY = re.compile(r"(?i)[\s-]*+(tensorflow|tf|keras|python)(?:[-_]versions?)?:\s*$")
+_CI_KEY = re.compile(r"(?i)[\s-]*+([a-z]++)(?:[-_]versions?)?:\s*$")
 _CI_ITEM = re.compile(rf"\s*-\s*['\"]?({_NUMBER})")
 # Code that checks the version for itself.
 _QUOTED = r"[\w.(]{0,40}['\"]([0-9]{1,2}(?:\.[0-9]{1,2})?)"
-_INSTALLED = r"[\w.(]{0,40}?\b(?:tf|tensorflow)\.(?:__version__|VERSION|version\.VERSION)\)?"
+_OWN_WORDS = {
+    word: package
+    for one in FRAMEWORKS.values()
+    for word, package in one.words.items()
+    if package == one.module
+}
+_OWN = f"({'|'.join(_OWN_WORDS)})"
+_INSTALLED = rf"[\w.(]{{0,40}}?\b{_OWN}\.(?:__version__|VERSION|version\.VERSION)\)?"
 _DEMANDS = tuple(
     (operator, re.compile(pattern))
     for operator, pattern in (
-        (">=", rf"(?i)(?:min|required)\w{{0,8}}_(?:tf|tensorflow)_version\w{{0,8}} ?= ?{_QUOTED}"),
+        (">=", rf"(?i)(?:min|required)\w{{0,8}}_{_OWN}_version\w{{0,8}} ?= ?{_QUOTED}"),
         (">=", rf"assert {_INSTALLED} ?>=? ?{_QUOTED}"),
         (">=", rf"if {_INSTALLED} ?< ?{_QUOTED}[^\n]{{0,20}}:\s{{1,40}}raise\b"),
         ("<", rf"assert {_INSTALLED} ?< ?{_QUOTED}"),
@@ -65,9 +76,18 @@ _PYTHON_FILES = (".python-version", "runtime.txt", ".tool-versions")
 _FLOORS, _CEILINGS = (">=", "=>", ">", "\u2265", "^"), ("<=", "<", "\u2264")
 
 
+class Demand(NamedTuple):
+    """A script's own check of a framework's version."""
+
+    package: str
+    operator: str
+    version: str
+    line: int
+
+
 @dataclass(frozen=True)
 class Statement:
-    package: str  # tensorflow, keras or python
+    package: str  # a framework, a companion of one, or python
     versions: str  # as written
     allowed: tuple[SpecifierSet, ...]  # any one of them
     where: str
@@ -76,8 +96,7 @@ class Statement:
 
     @property
     def subject(self) -> str:
-        title = "TensorFlow" if self.package == "tensorflow" else self.package.title()
-        return f"{title} {self.versions}"
+        return f"{_BY_MODULE.get(self.package) or self.package.title()} {self.versions}"
 
 
 def _minor(number: str) -> str:
@@ -95,8 +114,9 @@ def statement_of(package: str, operator: str, numbers: list[str], where: str) ->
         between = SpecifierSet(f">={first},<={last}.99")
         return Statement(package, f"{first} to {last}", (between,), where)
     # "TensorFlow 2.0" has long meant any 2.x.
-    loose = package == "tensorflow" and not operator
-    series = ["2" if loose and each == "2.0" else _minor(each) for each in numbers]
+    eras = _BY_MODULE[package].eras if package in _BY_MODULE and not operator else ()
+    loose = {str(each.first): str(each.first.major) for each in eras if not each.first.minor}
+    series = [loose.get(each) or _minor(each) for each in numbers]
     exact = [each for each, minor in zip(numbers, series, strict=True) if "." in minor]
     return Statement(
         package,
@@ -108,26 +128,32 @@ def statement_of(package: str, operator: str, numbers: list[str], where: str) ->
     )
 
 
-def _mentions(line: str, where: str) -> Iterator[Statement]:
-    for name, operator, first, more, onwards in _MENTION.findall(line):
+@functools.cache
+def _mention(framework: Framework) -> re.Pattern[str]:
+    return re.compile(rf"(?i)(?<![\w/.])({'|'.join(framework.words)}|python){_AFTER_A_NAME}")
+
+
+def _mentions(line: str, where: str, framework: Framework) -> Iterator[Statement]:
+    for name, operator, first, more, onwards in _mention(framework).findall(line):
         if onwards or (not operator and _AT_LEAST.search(line)):
             operator = ">="
         elif re.search(r"[-~<]|to", more):
             operator = "to"
-        package = "tensorflow" if name.lower() == "tf" else name.lower()
+        package = framework.words.get(name.casefold(), "python")
         yield statement_of(package, operator, [first, *re.findall(_NUMBER, more)], where)
 
 
-def demands_in(source: str) -> Iterator[tuple[str, str, int]]:
-    """Each as an operator, a version and a line."""
+def demands_in(source: str) -> Iterator[Demand]:
     for operator, pattern in _DEMANDS if "__version__" in source or "VERSION" in source else ():
         if found := pattern.search(source):
-            before = source[: found.start()]
-            if "#" not in before.rpartition("\n")[2]:
-                yield operator, found[1], before.count("\n") + 1
+            before, package = source[: found.start()], _OWN_WORDS.get(found[1].casefold())
+            if package and "#" not in before.rpartition("\n")[2]:
+                yield Demand(package, operator, found[2], before.count("\n") + 1)
 
 
-def statements_in(path: PurePosixPath, text: str) -> Iterator[Statement]:
+def statements_in(
+    path: PurePosixPath, text: str, framework: Framework = DEFAULT
+) -> Iterator[Statement]:
     key = None  # of the YAML list that this line may be an item of
     for number, line in enumerate(text.split("\n"), 1):
         line = line[:2000]
@@ -138,26 +164,28 @@ def statements_in(path: PurePosixPath, text: str) -> Iterator[Statement]:
             line = f"{key} =={item[1]}"
         elif path.suffix in (".yml", ".yaml"):
             key = found[1] if (found := _CI_KEY.match(line)) else None
-        if _MENTION.search(line):
+        if _mention(framework).search(line):
             for sentence in re.split(r"(?<=[.;!]) (?=[A-Z])", line):
                 if not _DIGRESSION.search(sentence):
-                    yield from _mentions(sentence, place(path, number))
+                    yield from _mentions(sentence, place(path, number), framework)
 
 
-def _well_known(word: str) -> str | None:
-    """The package that people mean by it. TensorFlow and Keras have statements of their own."""
+def _well_known(word: str, framework: Framework) -> str | None:
+    """The package that people mean by it. The framework's `words` have statements of their own."""
     name = names.mistaken().get(canonicalize_name(word), canonicalize_name(word))
-    return name if names.is_well_known(name) and name not in ("tensorflow", "keras") else None
+    return name if names.is_well_known(name) and name not in framework.words else None
 
 
-def _packages_in(path: PurePosixPath, text: str) -> Iterator[Entry]:
+def _packages_in(path: PurePosixPath, text: str, framework: Framework) -> Iterator[Entry]:
     """Prose may follow a command, so only an import of the same name makes one a requirement."""
     room = _MOST_PER_FILE
     for number, line in enumerate(text.split("\n"), 1):
         line = line[:2000]
         pins = _PIN.findall(line) if "==" in line else []
         if not (_DIGRESSION.search(line) or _AT_LEAST.search(line)):
-            mentions = ((_well_known(word), version) for word, version in _IN_PROSE.findall(line))
+            mentions = (
+                (_well_known(word, framework), version) for word, version in _IN_PROSE.findall(line)
+            )
             pins += [each for each in mentions if each[0]]
         bare = [(word, None) for each in _COMMAND.findall(line) for word in _ARGUMENT.findall(each)]
         for package, version in [*pins, *bare][:room]:
@@ -166,7 +194,7 @@ def _packages_in(path: PurePosixPath, text: str) -> Iterator[Entry]:
 
 
 def read_statements(
-    tree: Tree, homes: list[PurePosixPath]
+    tree: Tree, homes: list[PurePosixPath], framework: Framework
 ) -> tuple[list[list[Statement]], dict[str, Entry], list[Fact]]:
     """A group for each kind of file, the most trusted first; and the README's packages by name."""
     own = [each for each in tree.files if each.parent in homes]
@@ -182,8 +210,8 @@ def read_statements(
             except UnreadableError as problem:
                 facts.append(unread(path, problem))
                 continue
-            group += islice(statements_in(path, text), _MOST_PER_FILE)
-            packages += _packages_in(path, text) if paths is readmes else ()
+            group += islice(statements_in(path, text, framework), _MOST_PER_FILE)
+            packages += _packages_in(path, text, framework) if paths is readmes else ()
         groups.append(group)
     packages.sort(key=lambda each: not each.pin)  # the first mention with a version counts
     return groups, {each.name: each for each in reversed(packages)}, facts

@@ -4,17 +4,20 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from provisioner.frameworks.tensorflow.eras import PLACEHOLDER_FROM
+from provisioner.matrix.files import load_matrix
+from provisioner.matrix.framework import FRAMEWORKS, Framework
 from provisioner.matrix.releases import Matrix
-from provisioner.model.constraint import Constraint, Purpose, Reading, Strength
+from provisioner.model.constraint import Constraint, LeftOut, Purpose, Reading, Strength
 from provisioner.model.evidence import Effect, Topic
 from provisioner.model.request import parse_version_range
 from provisioner.readers.lists import names
-from provisioner.readers.lists.corrections import correct
-from provisioner.readers.lists.listing import Entry, Listing
-from provisioner.requirements import applies, named, renamed
+from provisioner.readers.lists.corrections import correct, meant_name
+from provisioner.readers.lists.listing import Entry, IndexOption, Listing
+from provisioner.requirements import applies, named, overlap, renamed, series
 from provisioner.system.platforms import Platform
 
 
@@ -25,9 +28,6 @@ def file_of(where: str) -> str:
 
 def constraint_of(entry: Entry, topic: Topic = Topic.LIST) -> Constraint:
     purpose = Purpose.LIMIT if entry.is_constraint else Purpose.OWN
-    is_stray = names.is_in("framework_only", entry.name) and entry.name != "tensorboard"
-    if entry.is_snapshot and is_stray and not entry.is_constraint and topic is Topic.LIST:
-        purpose = Purpose.FRAMEWORK
     native = names.native_name(entry)
     name = native or names.pypi_name(entry)
     return Constraint(
@@ -42,6 +42,27 @@ def constraint_of(entry: Entry, topic: Topic = Topic.LIST) -> Constraint:
     )
 
 
+def own_packages(matrix: Matrix) -> set[str]:
+    """A list that has one of these is for that framework."""
+    return {*matrix.distributions, *(each.replace("_", "-") for each in matrix.framework.modules)}
+
+
+def framework_of_lists(listings: Sequence[Listing]) -> Framework | None:
+    """The first that is named outright; failing that, the first whose kin are."""
+    entries = [each for one in listings for each in one.entries]
+    required = [each for each in entries if not (each.is_optional or each.is_constraint)]
+    # An image only says what was at hand.
+    for some in ([each for each in required if not each.is_in_image], entries):
+        listed = {meant_name(each) for each in some}
+        for framework in FRAMEWORKS.values():
+            if listed & own_packages(load_matrix(framework)):
+                return framework
+        for framework in FRAMEWORKS.values():
+            if any(map(framework.is_used_by, listed)):
+                return framework
+    return None
+
+
 class ListReader:
     """A marker can make the release depend on the platform, and on the `python` that was typed."""
 
@@ -50,22 +71,54 @@ class ListReader:
 
     def read(self, listing: Listing) -> Reading:
         stack, packages = self.stack_in(listing, Strength.GIVEN), self.packages_in(listing)
-        return stack + packages
+        return self.from_the_first_release(stack + packages)
+
+    def from_the_first_release(self, found: Reading) -> Reading:
+        """The oldest release stands in for the versions before it, where the framework says so."""
+        matrix, first, facts = self._matrix, self._matrix.releases[0], []
+        if not (early := matrix.framework.stands_in_for):
+            return found
+
+        def moved(each: Constraint) -> Constraint:
+            is_early = all(
+                overlap(one, SpecifierSet(early)) and not matrix.releases_in(one)
+                for one in each.ranges
+            )
+            if each.name not in matrix.distributions or not is_early:
+                return each
+            conclusion = f"is older than envforge builds, so {first.version} stands in for it"
+            facts.append(each.fact(conclusion, Effect.UNMET))
+            nearest = named(each.name, series(first.version))
+            return replace(each, requirement=nearest, alternatives=(), exact=None)
+
+        constraints = tuple(map(moved, found.constraints))
+        return replace(found, constraints=constraints, evidence=(*found.evidence, *facts))
+
+    def _package(self, entry: Entry) -> Constraint:
+        found, own = constraint_of(entry), self._matrix.framework
+        is_stray = names.is_in(f"framework_only.{own.name}", entry.name)
+        is_stray = is_stray and entry.name != "tensorboard"
+        if entry.is_snapshot and is_stray and not entry.is_constraint:
+            return replace(found, purpose=Purpose.FRAMEWORK)
+        return replace(found, strength=Strength.RECORDED) if found.name in own.tied else found
+
+    def _passed_over(self, line: LeftOut, *, is_recorded: bool) -> LeftOut:
+        if isinstance(line, IndexOption) and line.framework is self._matrix.framework:
+            reason = f"envforge chooses the build of {line.framework} that fits"
+            return LeftOut(f"{line.name} {line.framework.index}", reason, where=line.where)
+        return replace(line, is_needed=line.location is not None and not is_recorded)
 
     def packages_in(self, listing: Listing) -> Reading:
         listing, facts = correct(self._matrix, listing)
         is_recorded = any(each.is_snapshot for each in listing.entries)
         constraints = []
-        left_out = [
-            replace(each, is_needed=each.location is not None and not is_recorded)
-            for each in listing.left_out
-        ]
+        left_out = [self._passed_over(each, is_recorded=is_recorded) for each in listing.left_out]
         for entry in listing.entries:
-            if entry.name in ("python", *self._matrix.distributions):
+            if entry.name in ("python", *self._matrix.distributions) or entry.is_in_image:
                 continue
             omission = names.left_out(entry, self._platform)
             if omission is None:
-                constraints.append(constraint_of(entry))
+                constraints.append(self._package(entry))
             elif not entry.is_constraint and applies(entry.requirement, self._platform):
                 is_needed = omission.is_loss and not entry.is_snapshot
                 where = entry.where if is_needed else None
@@ -73,7 +126,7 @@ class ListReader:
         return Reading(constraints=tuple(constraints), left_out=tuple(left_out), evidence=facts)
 
     def stack_in(self, listing: Listing, strength: Strength = Strength.WRITTEN) -> Reading:
-        """What it says of TensorFlow, at that strength, and of Python."""
+        """What it says of the framework, at that strength, and of Python."""
         entries = correct(self._matrix, listing)[0].entries
         own = [each for each in entries if each.name in self._matrix.distributions]
         stated, constraints, facts = self._stated(own), [], []
@@ -116,7 +169,7 @@ class ListReader:
                 )
 
     def _stated(self, own: Sequence[Entry]) -> list[Entry]:
-        """The lines that count, of those that give TensorFlow a version."""
+        """The lines that count, of those that give the framework a version."""
         stated = [each for each in own if each.requirement.specifier]
         stated = self._applying([e for e in stated if not is_placeholder(e)] or stated, own)
         together = ",".join(map(self._range_of, stated))

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
 from provisioner.errors import shorten
+from provisioner.matrix.framework import FRAMEWORKS, Framework
 from provisioner.readers.lists.documents import Document, NotIncludedError
 from provisioner.readers.lists.line_formats import logical_lines, read_lines
 from provisioner.readers.lists.listing import Entry, Listing, Part, unreadable
@@ -86,18 +87,20 @@ def _base_packages(stage: _Stage) -> Iterator[Entry]:
     repository, _, tag = image.partition("@")[0].rpartition("/")[2].lower().partition(":")
     if python := re.search(r"py(?:thon)?-?(3)\.?(\d\d?)(?!\d)", f"{repository}{tag}"):
         yield installed_entry("python", f"{python[1]}.{python[2]}", where)
-    if not re.search(r"tensorflow(?!.*serving)|^tf2?-[gc]pu|^tf2-cu", repository):
-        return
+    for framework in (each for each in FRAMEWORKS.values() if re.search(each.images, repository)):
+        entry = pip_entry(framework.module + _version_in(framework, repository, tag), where)
+        yield replace(entry, is_in_image=True)
+
+
+def _version_in(framework: Framework, repository: str, tag: str) -> str:
     if monthly := re.match(r"((?:1[7-9]|[2-9]\d)\.\d\d)-(tf2)?", tag):  # NVIDIA's
-        firsts = read_data("base_images")["nvidia"][monthly[2] or "tf1"]
+        firsts = framework.monthly_images or read_data("base_images")["nvidia"][monthly[2] or "tf1"]
         month = max((each for each in firsts if each <= monthly[1]), default=min(firsts))
-        yield pip_entry(f"tensorflow=={firsts[month]}.*", where)
-    elif version := re.search(
-        r"(?:^|tf|tensorflow-)v?([0-2]\.\d+)(\.\d+)?(?!\d)", tag
-    ) or re.search(r"\.([12]-\d+)()", repository):  # Google's: tf2-gpu.2-6
-        yield pip_entry(f"tensorflow=={version[1].replace('-', '.')}{version[2] or '.*'}", where)
-    else:
-        yield pip_entry("tensorflow", where)
+        return f"=={firsts[month]}.*"
+    before = f"^|{framework.short}|{framework.module}-"
+    version = re.search(rf"(?:{before})v?([0-2]\.\d+)(\.\d+)?(?!\d)", tag)
+    version = version or re.search(r"\.([12]-\d+)()", repository)  # Google's: tf2-gpu.2-6
+    return f"=={version[1].replace('-', '.')}{version[2] or '.*'}" if version else ""
 
 
 def _needed(stages: list[_Stage]) -> list[_Stage]:

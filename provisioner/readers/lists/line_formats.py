@@ -3,12 +3,14 @@
 import os
 import re
 from collections.abc import Iterator
+from urllib.parse import unquote
 
 from provisioner.errors import InputError, shorten
+from provisioner.matrix.framework import FRAMEWORKS
 from provisioner.model.constraint import LeftOut
 from provisioner.readers.lists import names
 from provisioner.readers.lists.documents import Document
-from provisioner.readers.lists.listing import Listing, Part, unreadable
+from provisioner.readers.lists.listing import IndexOption, Listing, Part, unreadable
 from provisioner.readers.lists.specs import conda_entry, installed_entry, pip_entry, within_limit
 
 _NAME = r"[A-Za-z0-9_][\w.-]*"
@@ -36,6 +38,9 @@ _LOCATION = re.compile(
 VARIABLE = re.compile(r"\$\{([A-Z0-9_]+)\}")
 _VERSIONS = re.compile(r"(?:[<>=!~,.* ]|(?<!\d)\d{1,4}(?:(?:a|b|rc|\.post)\d)?){1,30}")
 _MOST_BAD_LINES = 10
+# Frameworks' own wheels were long installed by URL, and their file name says which release.
+_OWN = "|".join(e for one in FRAMEWORKS.values() for e in (one.module, *one.built_alike))
+_OWN_WHEEL = re.compile(rf"(?:^|[/\\])((?:{_OWN})(?:_[gc]pu)?)-(\d[^-/]*)-[^/]*\.whl")
 
 
 def logical_lines(text: str) -> Iterator[tuple[int, str]]:
@@ -127,7 +132,11 @@ def read_requirement(text: str, where: str) -> Part:
 
 def pip_option(text: str, where: str) -> LeftOut:
     option = "".join(_OPTION.findall(text)[:1])  # without its value, which may be a secret
-    return LeftOut(option, "pip's options belong in pip.conf", True, where=where)
+    reason = "pip's options belong in pip.conf"
+    for each in FRAMEWORKS.values():
+        if each.index and each.index.partition(":")[2] in text:
+            return IndexOption(option, reason, True, where=where, framework=each)
+    return LeftOut(option, reason, True, where=where)
 
 
 def elsewhere(name: str, where: str, location: str | None) -> LeftOut:
@@ -137,8 +146,7 @@ def elsewhere(name: str, where: str, location: str | None) -> LeftOut:
 
 
 def _from_location(line: str, where: str) -> Part:
-    # TensorFlow's own wheels were long installed by URL, and their file name says which release.
-    if wheel := re.search(r"(?:^|[/\\])(tensorflow(?:_[gc]pu)?)-(\d[^-/]*)-[^/]*\.whl", line):
-        return installed_entry(wheel[1], wheel[2], where)
+    if wheel := _OWN_WHEEL.search(line):
+        return installed_entry(wheel[1], unquote(wheel[2]), where)
     name = re.search(rf"[#&]egg=({_NAME})|^({_NAME})(?:\[.*\])?\s*@\s*(?:[\w+]+:/|[./])", line)
     return elsewhere(name[1] or name[2] if name else "a package", where, line)

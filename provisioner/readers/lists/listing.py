@@ -8,6 +8,7 @@ from packaging.markers import Marker
 from packaging.requirements import Requirement
 
 from provisioner.errors import InputError
+from provisioner.matrix.framework import Framework
 from provisioner.model.constraint import LeftOut
 from provisioner.requirements import pin_of, renamed
 
@@ -24,6 +25,7 @@ class Entry:
     is_constraint: bool = False
     is_snapshot: bool = False  # it records what was installed, not what the user insists on
     is_optional: bool = False  # in an extra or a development group
+    is_in_image: bool = False  # a base image's framework, which nobody asked for
 
     @property
     def name(self) -> str:
@@ -32,6 +34,13 @@ class Entry:
     @property
     def pin(self) -> str | None:
         return pin_of(self.requirement)
+
+
+@dataclass(frozen=True, kw_only=True)
+class IndexOption(LeftOut):
+    """One of pip's options that names the index of a framework's makers."""
+
+    framework: Framework
 
 
 @dataclass(frozen=True)

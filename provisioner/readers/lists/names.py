@@ -24,11 +24,13 @@ _UNKNOWN = (
 def _pattern(group: str) -> re.Pattern[str]:
     outer, _, inner = group.partition(".")
     patterns = read_data("names")[outer][inner] if inner else read_data("names")[outer]
+    if isinstance(patterns, dict):
+        patterns = [each for some in patterns.values() for each in some]
     return re.compile("|".join(map(fnmatch.translate, patterns)))
 
 
 def is_in(group: str, name: str) -> bool:
-    """A dot in `group` leads into a table."""
+    """A dot in `group` leads into a table. Without one, all of the table counts."""
     return bool(_pattern(group).match(name))
 
 

@@ -7,7 +7,9 @@ from itertools import groupby, tee
 from pathlib import PurePosixPath
 
 from provisioner.errors import InputError, shorten
+from provisioner.matrix.framework import FRAMEWORKS
 from provisioner.model.constraint import LeftOut
+from provisioner.readers.lists import names
 from provisioner.readers.lists.documents import Document
 from provisioner.readers.lists.line_formats import elsewhere, pip_option, read_requirement
 from provisioner.readers.lists.listing import Entry, Listing, Part, unreadable
@@ -103,7 +105,7 @@ def _pip_install(words: list[str], where: str, document: Document) -> Iterator[P
             name = re.search(r"egg=([\w.-]+)", value)
             yield elsewhere(name[1] if name else "a package", where, f"-e {value}")
         elif option in ("-i", "--index-url", "--extra-index-url", "-f", "--find-links"):
-            yield pip_option(option, where)
+            yield pip_option(f"{option} {value}", where)
 
 
 def _conda_install(words: list[str], where: str, document: Document) -> Iterator[Part]:
@@ -165,4 +167,6 @@ def _slot(entry: Entry) -> str | None:
     """The package whose version it sets, if any. TensorFlow's builds overwrite each other."""
     if entry.is_constraint or not entry.requirement.specifier:
         return None
-    return re.sub(r"^(tensorflow|tf-nightly)(-[gc]pu)?$", "tensorflow", entry.name)
+    name = names.pypi_name(entry)
+    name = name if any(name == each.module for each in FRAMEWORKS.values()) else entry.name
+    return re.sub(r"^(tensorflow|tf-nightly)(-[gc]pu)?$", "tensorflow", name)

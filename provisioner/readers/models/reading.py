@@ -31,6 +31,7 @@ from provisioner.resolver.candidate import in_words
 from provisioner.system.locations import read_data
 
 MODEL_LIMIT = 8  # of a folder's
+MODELS_OF = "keras"  # only a framework with this module loads them
 _FIRST = Version("1.0")
 _FORMAT = "The model's format"
 _OTHER_BACKENDS = ("theano", "cntk", "mxnet")  # Keras 3's all write the same file

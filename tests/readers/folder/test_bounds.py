@@ -86,7 +86,7 @@ def test_a_limit_cuts_off_the_deepest_and_says_so(read, monkeypatch, module, lim
 
 
 def test_a_folder_without_tensorflow_is_refused(envforge, monkeypatch):
-    folder = write({"train.py": "import torch  # not tensorflow", "requirements.txt": "torch"})
+    folder = write({"train.py": "import jax  # not tensorflow", "requirements.txt": "jax"})
     assert envforge("resolve", "-r", folder, "--json").error == (2, "no-tensorflow")
     assert envforge("resolve", "-r", folder, "--tf", "2.6").exit_code == 0
     monkeypatch.chdir(folder)
