@@ -1,5 +1,5 @@
 ; Ways of writing that no name shows, as tree-sitter queries. The rows of implied.toml and
-; tensorflow.toml name a sign by its capture.
+; habits.toml name a sign by its capture.
 
 [(print_statement) (exec_statement) (except_clause ",")] @python_2
 (named_expression) @walrus
@@ -26,3 +26,6 @@
 (call function: (identifier) @python_3 arguments: (argument_list "(" . ")") (#eq? @python_3 "super"))
 [(interpolation) (assignment type: (_))] @python_3_6
 (match_statement) @match
+
+(keyword_argument name: (_) @inline_operator (#eq? @inline_operator "cpp_sources"))
+(keyword_argument name: (_) @inline_cuda_operator (#eq? @inline_cuda_operator "cuda_sources"))

@@ -12,7 +12,7 @@ if MYPY:
     from typing import Dict, Mapping
 
 FILE = "etc/conda/env_vars.d/envforge.json"  # where `conda activate` reads them too
-_ASK = """\
+_ASK_TENSORFLOW = """\
 import json, tensorflow
 c = tensorflow.sysconfig
 found = {"TF_INC": c.get_include(), "TF_LIB": c.get_lib()}
@@ -22,18 +22,28 @@ print("\\n" + json.dumps(found))
 """
 
 
+def for_cuda(prefix, with_wheels):
+    # type: (str, bool) -> Dict[str, str]
+    """`with_wheels` adds the headers of NVIDIA's wheels, such as cuBLAS's, which nvcc lacks."""
+    start = compat.escape_glob(prefix)
+    in_wheels = os.path.join(start, "lib", "python*", "site-packages", "nvidia", "*", "include")
+    # conda links lib/python3.1 to lib/python3.10.
+    more = sorted(set(map(os.path.realpath, glob.glob(in_wheels)))) if with_wheels else []
+    # conda keeps CUDA's headers and libraries apart, in a folder for the processor.
+    for target in glob.glob(os.path.join(start, "targets", "*"))[:1]:
+        include = os.pathsep.join([os.path.join(target, "include")] + more)
+        return {"CUDA_HOME": prefix, "CPATH": include, "LIBRARY_PATH": os.path.join(target, "lib")}
+    return {}
+
+
 def work_out():
     # type: () -> Dict[str, str]
-    found = {}
-    # conda keeps CUDA's headers and libraries apart, in a folder for the processor.
-    for target in glob.glob(os.path.join(compat.escape_glob(sys.prefix), "targets", "*"))[:1]:
-        include, lib = os.path.join(target, "include"), os.path.join(target, "lib")
-        found = {"CUDA_HOME": sys.prefix, "CPATH": include, "LIBRARY_PATH": lib}
     with open(os.devnull, "w") as nowhere:
         asked = subprocess.Popen(
-            [sys.executable, "-B", "-c", _ASK], stdout=subprocess.PIPE, stderr=nowhere
+            [sys.executable, "-B", "-c", _ASK_TENSORFLOW], stdout=subprocess.PIPE, stderr=nowhere
         )
         said = asked.communicate()[0].decode("ascii", "replace").strip()
+    found = for_cuda(sys.prefix, with_wheels=asked.returncode != 0)
     if asked.returncode == 0:  # an early GPU build does not import without a driver
         found.update(compat.loads(said.rpartition("\n")[2]))
     return found
@@ -50,6 +60,7 @@ def over(variables, prefix):
     """What to change in `variables`. A list of folders keeps those that it has."""
     changes = read(prefix)
     for name in [each for each in changes if each.endswith("PATH") and variables.get(each)]:
-        others = [each for each in variables[name].split(os.pathsep) if each != changes[name]]
-        changes[name] = os.pathsep.join([changes[name]] + others)
+        own = changes[name].split(os.pathsep)
+        others = [each for each in variables[name].split(os.pathsep) if each not in own]
+        changes[name] = os.pathsep.join(own + others)
     return changes

@@ -9,6 +9,7 @@ from provisioner.frameworks.tensorflow import bridges
 from provisioner.matrix.releases import Release
 from provisioner.model.evidence import Topic
 from provisioner.model.route import USUAL, Route
+from provisioner.resolver.operators import compiles_cuda
 from provisioner.resolver.preferences import narrowed, preferences_of
 from provisioner.resolver.ranking import Ranking
 
@@ -51,8 +52,8 @@ def bridged_if_needed(ranking: Ranking) -> Ranking:
 
 def with_nvcc(ranking: Ranking) -> Ranking | None:
     """For CUDA operators: on a stack with a compiler, if one serves the code and the card."""
-    request, usage = ranking.request, ranking.request.usage
-    if request.cpu or not (usage and usage.operators and usage.operators.is_cuda):
+    request = ranking.request
+    if request.cpu or not compiles_cuda(request):
         return None
     direct = Ranking(ranking.matrix, request, ranking.target, needs_nvcc=True)
     habits = [each for each in direct.preferences if each.constraint.topic is Topic.CODE]

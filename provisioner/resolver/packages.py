@@ -1,21 +1,24 @@
 """What the constraints on packages come to, for one candidate."""
 
+import datetime
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
+from provisioner.frameworks.extensions import extensions_of, tools_for
 from provisioner.lockfile import shipped
 from provisioner.matrix.cuda_owners import NVCC
 from provisioner.matrix.releases import Matrix, Release
 from provisioner.model.constraint import ASKING, Constraint, LeftOut, Purpose, Strength
 from provisioner.model.evidence import Topic
 from provisioner.model.request import COMPILERS, WITH, Request, typed
-from provisioner.requirements import applies, in_order, named, parse_requirement, pin_of
+from provisioner.requirements import applies, in_order, named, overlap, parse_requirement, pin_of
 from provisioner.resolver.candidate import Candidate
-from provisioner.resolver.operators import has_nvcc
+from provisioner.resolver.operators import extensions_among, has_nvcc, is_insisted_on, why_not_built
 from provisioner.resolver.period import day_of_code
 from provisioner.system.locations import read_data
 
@@ -96,7 +99,8 @@ def fixed_requirements(matrix: Matrix, request: Request) -> list[Requirement]:
 def _compilers(candidate: Candidate) -> tuple[list[Constraint], list[LeftOut]]:
     """nvcc is no newer than the stack's own CUDA, so that the same driver serves."""
     table = read_data("sdists")["compilers"]
-    texts, left_out = list(table[candidate.platform.system]), []
+    texts = [*table[candidate.platform.system], *tools_for(candidate.release.framework)]
+    left_out = []
     cuda = candidate.stack.toolkit.version if candidate.stack else None
     if cuda and has_nvcc(candidate):
         texts.append(f"{NVCC}>={cuda.major},<{cuda.major}.{cuda.minor + 1}")
@@ -147,6 +151,48 @@ def _preferred(
     return preferred, left_out
 
 
+def _with_extensions(
+    request: Request, candidate: Candidate, kept: list[Constraint], day: datetime.date | None
+) -> tuple[list[Constraint], bool, list[LeftOut]]:
+    """Less those that cannot be built, which come last; and whether any is to be compiled."""
+    known = extensions_of(request.framework)
+    is_extended = any(each.name in known and each.is_git for each in request.sources)
+    left_out = []
+    for each, extension in extensions_among(request, kept, request.as_of or day):
+        if reason := why_not_built(extension, candidate, anyway=request.allow_unsupported):
+            needed = is_insisted_on(each)
+            left_out.append(LeftOut(each.name, reason, True, where=each.where, is_needed=needed))
+        else:
+            is_extended = True
+    names = {each.name for each in left_out}
+    return [each for each in kept if each.name not in names], is_extended, left_out
+
+
+def _suited(
+    release: Release, kept: list[Constraint], day: datetime.date | None
+) -> tuple[list[Constraint], list[LeftOut]]:
+    """A project's version that is too old for the release gives way, by matrices/implied.toml."""
+    oldest = {
+        name: (version, row["day"])
+        for row in read_data("implied")["oldest"]
+        if row["of"] == release.framework.name and release.version in SpecifierSet(row["releases"])
+        for name, version in row["pins"].items()
+    }
+    suited, left_out = [], []
+    for each in kept:
+        if each.name in oldest and each.strength > Strength.LEARNT:
+            version, first_day = oldest[each.name]
+            wanted, pin = each.requirement.specifier, pin_of(each.requirement)
+            is_dated = day and day < first_day and wanted.contains(version)
+            if is_dated or not overlap(wanted, SpecifierSet(f">={version}")):
+                each = replace(each, requirement=named(each.name, f"=={version}"))
+                if pin and pin != version:
+                    reason = f"{release.title} needs {each.name} {version} or later"
+                    left_out.append(LeftOut(each.name, reason, True, version=pin))
+        suited.append(each)
+    return suited, left_out
+
+
 def wanted_for(matrix: Matrix, request: Request, candidate: Candidate) -> Wanted:
     release, day = candidate.release, day_of_code(request, candidate.release)
     standing = [e for e in _standing(matrix, request) if not e.before or (day and day < e.before)]
@@ -158,7 +204,10 @@ def wanted_for(matrix: Matrix, request: Request, candidate: Candidate) -> Wanted
             kept.append(each)
         elif each.purpose is not Purpose.LIMIT or not _is_preference(each):
             left_out.append(idle)
-    compiles = request.compilers or (request.usage and request.usage.operators)
+    kept, is_extended, unbuilt = _with_extensions(request, candidate, kept, day)
+    kept, outdated = _suited(candidate.release, kept, day) if request.code else (kept, [])
+    left_out += [*unbuilt, *outdated]
+    compiles = request.compilers or is_extended or (request.usage and request.usage.operators)
     compilers, lacking = _compilers(candidate) if compiles else ([], [])
     settled = {*request.without, *(each.name for each in kept if each.is_conda)}
     kept += [each for each in compilers if each.name not in settled]

@@ -8,11 +8,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from provisioner.errors import EnvforgeError, NothingFitsError
+from provisioner.frameworks.extensions import extensions_of
 from provisioner.install.packages import temporary_python
 from provisioner.lockfile.lock import CHANNEL, Layer, PypiPackage
+from provisioner.matrix.files import load_matrix
+from provisioner.matrix.releases import OFFICIAL
 from provisioner.model.plan import Note, NoteKind, Plan
 from provisioner.progress import SILENT
 from provisioner.requirements import conda_spec
@@ -22,6 +26,7 @@ from provisioner.solver.conda_packages import Packages
 from provisioner.solver.loose_metadata import Needs
 from provisioner.solver.sdist import Sdist, read_sdist
 from provisioner.solver.services import Services
+from provisioner.store.extensions import Against
 from provisioner.store.sdists import SlowBuildError
 from provisioner.system.locations import read_data
 from provisioner.system.machine import host_platform, lacks_compiler
@@ -54,6 +59,8 @@ class Builder:
             return _needs_in(self._archive(package))
         if needs := self._sdist(package).needs:
             return needs
+        if self._against(package):
+            return Needs((), ())  # its setup.py imports the framework, so the checks find out
         conda, [package], _ = self.equip(host_platform(), self._host_python, [package])
         try:
             wheel = self._build(package, conda)
@@ -78,8 +85,25 @@ class Builder:
                     notes.append(Note(NoteKind.WARNING, f"{need}, and {CHANNEL} has none."))
             names = specs.keys() - {"gcc"}
             used = (f"{each.name}={each.version}" for each in conda if each.name in names)
-            equipped.append(replace(package, built_with=tuple(used)))
+            against = self._against(package)
+            entries = against.entries if against else ()
+            equipped.append(replace(package, built_with=(*used, *entries)))
         return conda, equipped, notes
+
+    def _against(self, package: PypiPackage) -> Against | None:
+        """With no card planned, it is compiled for all that the framework was."""
+        plan = self._plan
+        known = extensions_of(plan.framework).get(package.name)
+        if not (known and package.is_sdist and package.version in SpecifierSet(known.versions)):
+            return None
+        cards = {each.compute_capability for each in plan.gpus if each.compute_capability}
+        matrix = load_matrix(plan.framework)
+        if plan.cuda and not cards and (release := matrix.release_of(plan.version)):
+            release = matrix.build_of(release, plan.route.build) or release
+            cards = set(release.kernels[0].sass)
+        build = "" if plan.route.build == OFFICIAL else f"+{plan.route.build}"
+        capabilities = tuple(map(str, sorted(cards))) if plan.cuda else ()
+        return Against(plan.framework.module, f"{plan.version}{build}", capabilities)
 
     def _tools(self, package: PypiPackage) -> dict[str, list[str]]:
         """The specs that bring each."""
@@ -97,6 +121,7 @@ class Builder:
     def all_build(self, conda: Packages, pypi: Iterable[PypiPackage]) -> bool:
         """As far as this machine can tell. The wheels stay in the cache for the installation."""
         sdists = [each for each in pypi if each.is_sdist and each.layer is Layer.USER]
+        sdists = [each for each in sdists if not self._against(each)]  # which is not here yet
 
         def builds(package: PypiPackage) -> bool:
             is_plain = not (package.built_with or self._sdist(package).is_compiled)

@@ -20,6 +20,7 @@ from provisioner.engines import uv
 from provisioner.errors import EnvforgeError
 from provisioner.matrix.modules import distribution_of
 from provisioner.network.repositories import Repositories
+from provisioner.store.extensions import Against
 from provisioner.system import processes
 from provisioner.system.files import rename
 from provisioner.system.locations import read_data
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from provisioner.network.index import IndexFile
 
 LONGEST_BUILD = 3600  # seconds
+_JOBS = "4"  # each compiler takes gigabytes for a framework's headers
 # GCC 10 and 14 refuse what old C code was allowed.
 _LENIENT = "-fcommon -Wno-error=implicit-function-declaration -Wno-error=implicit-int"
 _NO_COMPILER = re.compile(
@@ -101,23 +103,25 @@ class Build:
         python: Version,
         repositories: Repositories,
         seconds: float = LONGEST_BUILD,
+        against: Against | None = None,
     ) -> None:
         self._sdist, self._interpreter, self._python = sdist, interpreter, python
         self._repositories, self._deadline = repositories, time.monotonic() + seconds
-        self._variables = build_variables(interpreter)
+        self._variables, self._against = build_variables(interpreter), against
 
     def wheel(self, output: Path) -> Path:
         """In the folder `output`, which appears only when it is whole."""
         output.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix="envforge-", dir=output.parent) as folder:
             draft = Path(folder, "wheel")
-            done = self._in_place(draft)
-            is_hopeless = self._repositories.offline or _NO_COMPILER.search(done.stderr)
+            against = self._against
+            done = self._with_framework(draft, against) if against else self._in_place(draft)
+            is_hopeless = against or self._repositories.offline or _NO_COMPILER.search(done.stderr)
             if done.exit_code and not is_hopeless:
                 is_old = self._python < uv.OLDEST_PYTHON
                 done = self._with_tools(draft) if is_old else self._isolated(draft)
             if done.exit_code or (done := self._loaded(draft)).exit_code:
-                raise _explain(self._sdist, done)
+                raise _explain(self._sdist, done, against)
             shutil.rmtree(output, ignore_errors=True)
             rename(draft, output)
         return next(output.glob("*.whl"))
@@ -168,6 +172,18 @@ class Build:
             (hidden / f"{module}.py").write_text(f"raise ImportError('No module named {module}')")
         # Or setup_requires would fetch the newest NumPy, from an index that the user did not name.
         return self._pip_wheel(draft, hidden, PIP_NO_INDEX="1")
+
+    def _with_framework(self, draft: Path, against: Against) -> Finished:
+        """Only the environment has that build, so there is no second way."""
+        asking = f"import {against.module} as own; print(own.__version__)"
+        done = processes.run([str(self._interpreter), "-I", "-B", "-c", asking], timeout=300)
+        found, wanted = (each.strip().partition("+")[0] for each in (done.stdout, against.version))
+        if done.exit_code or Version(found.rpartition("\n")[2]).release != Version(wanted).release:
+            message = f"{self._sdist.name} needs {against.module} {wanted} to be built against."
+            raise done.failure("build-failed", message, ["build the environment anew with create"])
+        variables = against.variables(self._interpreter.parent.parent, self._variables)
+        variables.setdefault("MAX_JOBS", os.environ.get("MAX_JOBS", _JOBS))
+        return self._pip_wheel(draft, draft.with_name("nothing"), PIP_NO_INDEX="1", **variables)
 
     def _with_tools(self, draft: Path) -> Finished:
         """For the Pythons that uv does not know."""
@@ -227,10 +243,12 @@ def _with_missing(attempt: Callable[[list[str]], Finished], requires: list[str])
     return done
 
 
-def _explain(sdist: Path, done: Finished) -> EnvforgeError:
+def _explain(sdist: Path, done: Finished, against: Against | None) -> EnvforgeError:
     if _NO_COMPILER.search(done.stdout + done.stderr):
         hint = "add --compilers to the command that chose the packages, to get one from conda-forge"
         message = f"{sdist.name} has C code to compile, and this machine has no compiler for it."
         return done.failure("build-failed", message, [hint])
     hint = "it may need a system library or its headers; a version with a wheel needs none"
+    if against:
+        hint = f"take a version of it that is for {against.module} {against.version}, with --with"
     return done.failure("build-failed", f"{sdist.name} could not be built.", [hint])

@@ -13,6 +13,7 @@ from provisioner.model.constraint import Constraint, Purpose, Strength
 from provisioner.model.evidence import Role, Topic
 from provisioner.model.period import Period
 from provisioner.readers.folder.layout import Part, first_place
+from provisioner.readers.folder.operators import NativeCode
 from provisioner.readers.folder.statements import Statement, statement_of
 from provisioner.readers.folder.walk import place
 from provisioner.readers.lists.constraints import file_of
@@ -64,16 +65,16 @@ def _of_the_code(
 
 
 def in_the_code(
-    matrix: Matrix, parts: Sequence[Part], period: Period | None
+    matrix: Matrix, parts: Sequence[Part], period: Period | None, native: NativeCode
 ) -> Iterator[Constraint]:
     changed = (period and period.last_change) or datetime.date.min
     main = [each for each in parts if each.role is Role.MAIN]
     own = matrix.framework.module
-    yield from _habits(own, parts, main, changed, binding=True)
+    yield from _habits(own, parts, main, changed, native, binding=True)
     yield from _demands(own, parts, Role.MAIN, Strength.DEMANDED)
     yield from _companions(matrix, main)
     yield from _demands(own, parts, Role.OTHER, Strength.HINTED)
-    yield from _habits(own, main, main, changed, binding=False)
+    yield from _habits(own, main, main, changed, native, binding=False)
     kernels = [
         statement_of("python", "==", [version[0]], place(each.script.path))
         for each in main
@@ -113,14 +114,21 @@ def _companions(matrix: Matrix, main: Sequence[Part]) -> Iterator[Constraint]:
 
 
 def _habits(
-    own: str, parts: Sequence[Part], main: Sequence[Part], changed: datetime.date, *, binding: bool
+    own: str,
+    parts: Sequence[Part],
+    main: Sequence[Part],
+    changed: datetime.date,
+    native: NativeCode,
+    *,
+    binding: bool,
 ) -> Iterator[Constraint]:
-    """By matrices/tensorflow.toml. The words of `parts` may cancel one."""
+    """By matrices/habits.toml. The words of `parts` may cancel one."""
     words = {word for e in parts for use in e.script.scan.names for word in use.name.split(".")}
-    for row in read_data("tensorflow")["habits"].get(own, ()):
+    for row in read_data("habits").get(own, ()):
         is_met = words.issuperset(row.get("beside", ())) and words.isdisjoint(row.get("unless", ()))
         is_met = is_met and row.get("binding", False) is binding
         is_met = is_met and changed >= row.get("changed_from", changed)
-        if is_met and (where := first_place(main, *row["names"])):
+        headers = row.get("headers", ())
+        if is_met and (where := first_place(main, *row["names"]) or native.including(headers)):
             strength = Strength.DEMANDED if binding else Strength.HINTED
             yield _of_the_code(own, row["subject"], row["releases"], where, strength)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from provisioner.matrix.framework import Framework
 from provisioner.model.constraint import Constraint, Purpose, Reading
 from provisioner.model.evidence import Effect, Fact, Role, Topic
 from provisioner.readers.folder.layout import Part
@@ -23,12 +24,12 @@ def _prefixes(parts: Sequence[Part]) -> Iterator[tuple[str, str]]:
                 yield ".".join(words[:count]), script.where(use.line)
 
 
-def implied(parts: Sequence[Part], listed: Sequence[Constraint]) -> Reading:
+def implied(framework: Framework, parts: Sequence[Part], listed: Sequence[Constraint]) -> Reading:
     """A version that a list gives stands."""
     modules = {name.partition(".")[0] for part in parts for name in part.script.scan.modules}
     places = dict(reversed(list(_prefixes(parts))))
-    constraints, facts = [], []
-    for row in read_data("implied")["need"]:
+    constraints, facts, rows = [], [], read_data("implied")["need"]
+    for row in (e for e in rows if e.get("of", framework.name) == framework.name):
         name = next((each for each in row["names"] if each in places), None)
         is_cancelled = not places.keys().isdisjoint(row.get("unless", ()))
         if name is None or is_cancelled or not modules >= {*row.get("beside", ())}:

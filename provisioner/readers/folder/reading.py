@@ -7,13 +7,12 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from provisioner.errors import InputError
-from provisioner.matrix.framework import FRAMEWORKS, Framework
+from provisioner.matrix.framework import FRAMEWORKS
 from provisioner.matrix.releases import Matrix, minor_of
 from provisioner.model.constraint import Constraint, Reading, Strength
 from provisioner.model.evidence import (
     Effect,
     Fact,
-    Operators,
     ProjectCode,
     Role,
     Topic,
@@ -27,7 +26,7 @@ from provisioner.readers.folder import claims, extent, imports, language
 from provisioner.readers.folder.contents import Folder
 from provisioner.readers.folder.history import date_code
 from provisioner.readers.folder.implied import implied
-from provisioner.readers.folder.layout import Part, arrange, is_aside
+from provisioner.readers.folder.layout import Part, arrange
 from provisioner.readers.folder.lists import (
     ListFile,
     ReadList,
@@ -35,7 +34,7 @@ from provisioner.readers.folder.lists import (
     merge,
     read_lists,
 )
-from provisioner.readers.folder.scripts import Script
+from provisioner.readers.folder.operators import native_code
 from provisioner.readers.folder.statements import read_statements
 from provisioner.readers.folder.walk import Tree, place
 from provisioner.readers.lists.constraints import ListReader, is_placeholder, own_packages
@@ -48,7 +47,6 @@ IMPORT_LIMIT = 1500  # for the checks, which get them on a command line
 _CHECKABLE = re.compile(r"(?a)[\w.]{1,120}")
 _MOST_PARSED = 200
 _PLAIN = re.compile(r"[\w./ +-]{1,200}")
-_NATIVE = (".cu", ".cc", ".cpp")
 
 
 def read_folder(
@@ -87,7 +85,7 @@ def read_folder(
     if not is_code:
         return reader.from_the_first_release(found)
     has_list = any(len(each.listing.entries) > 1 for each in lists if each.trust < Trust.DOCKERFILE)
-    found += implied(parts, [*options.constraints, *found.constraints])
+    found += implied(framework, parts, [*options.constraints, *found.constraints])
     added, expected = imports.additions(parts, found, listing, options, has_list, documented)
     found = imports.marking_use(found + added, parts)
     users = [each for each in parts if each.script.uses(framework)]
@@ -95,7 +93,8 @@ def read_folder(
     written = [each for each in users if each.role <= Role.OTHER and not each.script.notebook]
     pins = period_of_pins(e.requirement for e in found.constraints if e.topic is Topic.LIST)
     period = date_code(tree, [each.script for each in written or users], main, pins)
-    in_the_code = (*language.pythons_of(parts), *claims.in_the_code(matrix, parts, period))
+    native = native_code(folder, parts, framework)
+    in_the_code = (*language.pythons_of(parts), *claims.in_the_code(matrix, parts, period, native))
     found += Reading(constraints=in_the_code, evidence=tuple(language.strays(parts)))
     found = reader.from_the_first_release(found)
     if MODELS_OF in framework.modules:
@@ -109,7 +108,7 @@ def read_folder(
         period=period,
         usage=replace(
             _usage(parts, is_package=package is not None),
-            operators=_operators(folder, parts, framework),
+            operators=native.operators,
         ),
         code=ProjectCode(
             folder=place(portable(tree.root)),
@@ -184,21 +183,6 @@ def _usage(parts: Sequence[Part], *, is_package: bool) -> Usage:
         for name, (role, where) in places.items()
     )
     return Usage(tuple(names), tuple(each.role for each in parts))
-
-
-def _operators(folder: Folder, parts: Sequence[Part], framework: Framework) -> Operators | None:
-    """A library of operators whose source is not there is someone else's."""
-
-    def loads(script: Script) -> bool:
-        needed = (use.name for use in script.scan.names if use.need is not Need.OPTIONAL)
-        return any(each.endswith(framework.loaders) for each in needed)
-
-    builds = (e for e in folder.scripts if e.path.name == "setup.py" and not is_aside(e.path))
-    loaders = list(filter(loads, (*(e.script for e in parts if e.role <= Role.OTHER), *builds)))
-    sources = [each for each in folder.tree.files if each.suffix in _NATIVE] if loaders else []
-    near = {each.path.parent for each in loaders}
-    sources.sort(key=lambda each: (near.isdisjoint(each.parents), ".cu" not in each.suffixes))
-    return Operators(place(sources[0]), ".cu" in sources[0].suffixes) if sources else None
 
 
 def _source(tree: Tree, package: PurePosixPath) -> Source:

@@ -95,7 +95,13 @@ class ListReader:
         return replace(found, constraints=constraints, evidence=(*found.evidence, *facts))
 
     def _package(self, entry: Entry) -> Constraint:
-        found, own = constraint_of(entry), self._matrix.framework
+        own = self._matrix.framework
+        # Only its plain name is for every platform, and leaves CUDA to the plan's own framework.
+        for other in (e for e in FRAMEWORKS.values() if e is not own and e.is_used_by(entry.name)):
+            is_a_build = entry.name in load_matrix(other).distributions and not entry.from_conda
+            if is_a_build and entry.name != other.cpu_name:
+                entry = replace(entry, requirement=renamed(entry.requirement, other.module))
+        found = constraint_of(entry)
         is_stray = names.is_in(f"framework_only.{own.name}", entry.name)
         is_stray = is_stray and entry.name != "tensorboard"
         if entry.is_snapshot and is_stray and not entry.is_constraint:
