@@ -8,12 +8,14 @@ from pathlib import Path
 
 from provisioner.doctor.checks.examination import environments_at, examine, writer_of
 from provisioner.doctor.findings import Diagnosis, make_finding, merge
-from provisioner.doctor.logs.rules import diagnose_log, judge_log
+from provisioner.doctor.logs.clues import framework_in
+from provisioner.doctor.logs.rules import judge_log
 from provisioner.doctor.logs.scanner import scan
 from provisioner.host.detection import detect
 from provisioner.install import bundle
 from provisioner.lockfile import lock_file
 from provisioner.matrix.files import load_matrix
+from provisioner.matrix.framework import FRAMEWORKS
 from provisioner.model.evidence import ProjectCode
 from provisioner.payload.probe.user_command import NAME
 from provisioner.prefix import state
@@ -42,12 +44,18 @@ def explain(report: Report, prefix: Prefix | None = None) -> Report:
     ]
     log = "\n".join([*told, report.output])
     stream = io.BytesIO(log.encode(errors="replace").replace(b"\0", b""))
+    seen = scan(stream)
+    failed = {each.framework for each in report.checks if each.status is Status.FAILED}
+    suspects = [each for each in FRAMEWORKS.values() if each.title in failed]
     if prefix:
-        seen, environments = scan(stream), environments_at(prefix)
-        writer = writer_of(seen, environments)
+        environments = environments_at(prefix)
+        suspected = [each for each in environments if each.matrix.framework in suspects]
+        writer = writer_of(seen, suspected or environments)
         diagnosis = merge(examine(environments), judge_log(seen, writer.matrix, writer.setting))
     else:
-        diagnosis = diagnose_log(stream, load_matrix())
+        diagnosis = judge_log(
+            seen, load_matrix(framework_in(seen, suspects or [*FRAMEWORKS.values()]))
+        )
     diagnosis = merge(diagnosis, _driver_faults(report))
     hints = keep_log("verify", log) if report.output.strip() else []
     if prefix and any(e.name == NAME and e.status is Status.FAILED for e in report.checks):
