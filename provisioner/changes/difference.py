@@ -163,7 +163,7 @@ def _is_unfinished(inventory: Inventory, ours: Ledger) -> bool:
     prefix, site = inventory.prefix, inventory.site_packages
     if site is None:
         return True
-    starts = [site / "envforge.pth", site / "_envforge/hook.py", prefix.activation_script]
+    starts = [site / "envforge.pth", site / "_envforge/hook.py", *prefix.shell_scripts]
     paths = {*map(prefix.relative, starts), "share/envforge/constraints.txt"}
     paths.update(prefix.relative(file) for file in site.glob("_envforge/**/*.py"))
     return not all((prefix / path).exists() and ours.proves(prefix.path, path) for path in paths)

@@ -2,13 +2,13 @@
 
 import functools
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from provisioner.changes.relisting import reread
 from provisioner.changes.settled import on_stack_of
-from provisioner.errors import InputError
+from provisioner.errors import InputError, NothingFitsError
 from provisioner.install.build import build, check_buildable, describe_download
 from provisioner.install.packages import Installation
 from provisioner.lockfile import lock_file
@@ -204,8 +204,10 @@ def create(
 def _code_now(order: Order, lock: Lock) -> ProjectCode | None:
     if not (order.locks and order.workspace and lock.request.code):
         return lock.request.code
-    request = reread(lock, order.workspace.read(lock))
-    return on_stack_of(load_matrix(lock.plan.framework), lock, request).request.code
+    with suppress(NothingFitsError):
+        request = reread(lock, order.workspace.read(lock))
+        return on_stack_of(load_matrix(lock.plan.framework), lock, request).request.code
+    return lock.request.code
 
 
 def _update(prefix: Prefix, locks: Locks, options: ChangeOptions) -> Creation:

@@ -42,7 +42,7 @@ def test_a_release_verifies_and_trains(installed, tmp_path, version):
 @pytest.mark.engine
 def test_an_image_verifies_and_trains(installed, images_are_removed):
     tag, base = "envforge-test/torch:1.13", os.environ["TEST_BASE_IMAGE"]
-    selection = ("--torch", "1.13", "--with", "torchvision", "--base-image", base)
+    selection = ("--torch", "1.13", "--with", "torchvision", "--base-image", base, "--network=none")
     made = installed("create", *selection, "--image", tag, "--json")
     assert made.exit_code == 0, made.stdout + made.stderr
     assert made.json["report"]["verdict"] == "cpu-verified"

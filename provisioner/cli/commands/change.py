@@ -146,6 +146,7 @@ def kernel(
         output.emit_json(schema.report(report), path=str(prefix), kernel=name)
     else:
         reports.show_verdict(report, None)
+        views.show_written(change.shared if change else None)
         output.line(
             f"In Jupyter, choose the kernel {name}" if name else "No kernel was registered."
         )
