@@ -50,6 +50,7 @@ class Framework:
     images: str
     monthly_images: Mapping[str, str] = field(default_factory=dict)
     loaders: tuple[str, ...]
+    extras: tuple[str, ...]
 
     def is_used_by(self, name: str) -> bool:
         """Whether a module or a package of that name runs only on it."""

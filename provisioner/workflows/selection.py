@@ -14,7 +14,7 @@ from provisioner.errors import InputError, shorten
 from provisioner.host.detection import detect, visible_gpus
 from provisioner.host.gpu_names import parse_gpu
 from provisioner.matrix.files import load_matrix
-from provisioner.matrix.framework import DEFAULT, Framework
+from provisioner.matrix.framework import DEFAULT, FRAMEWORKS, Framework
 from provisioner.matrix.releases import CPU, OFFICIAL, Matrix
 from provisioner.model.request import (
     Request,
@@ -293,7 +293,7 @@ def resolve_here(selection: Selection, session: "Session | None" = None) -> Reso
     """With the working folder as the project, or failing that the packages of --with."""
     found = _read_here(selection)
     if isinstance(found, InputError):
-        return _resolve_tools(load_matrix(), selection, session, found)
+        return _resolve_tools(selection, session, found)
     return resolve(load_matrix(found[0].framework), *found)
 
 
@@ -306,34 +306,34 @@ def resolve_selection(
         return resolve(load_matrix(request.framework), request, target, must_build=must_build)
     if selection.requirements and has_project_here():  # `create` would go by that
         raise _which_tensorflow("This folder holds a project, which -r . reads.")
-    return _resolve_tools(load_matrix(), selection, session, _which_tensorflow(), must_build)
+    return _resolve_tools(selection, session, _which_tensorflow(), must_build)
 
 
 def _resolve_tools(
-    matrix: Matrix,
     selection: Selection,
     session: "Session | None",
     refusal: InputError,
     must_build: bool = True,
 ) -> Resolution:
-    """Raises the `refusal` if none of them has to do with TensorFlow."""
+    """Raises the `refusal` if none of them has to do with a framework."""
     if not (wanted := parse_additions(selection.requirements).pypi):
         raise refusal
     from provisioner.workflows.session import Session
     from provisioner.workflows.tool import ToolReader, resolve_tools
 
-    request, target = read_selection(selection, matrix.framework)
-    session = session or Session(SILENT)
+    session, passed_over = session or Session(SILENT), list[str]()
     step = f"Reading {shorten(', '.join(each.name for each in wanted))}"
-    session.progress.start(step)
-    with session.open_store() as store:
-        reader = ToolReader(matrix, request, target, store)
-        reading = reader.read(wanted)
-    session.progress.finish(step)
-    if reading is None:
-        message = "\n".join([refusal.message, *reader.passed_over])
-        raise InputError(refusal.code, message, refusal.hints)
-    return resolve_tools(matrix, request.having(reading), target, must_build=must_build)
+    for matrix in map(load_matrix, FRAMEWORKS.values()):
+        request, target = read_selection(selection, matrix.framework)
+        session.progress.start(step)
+        with session.open_store() as store:
+            reader = ToolReader(matrix, request, target, store)
+            reading = reader.read(wanted)
+        session.progress.finish(step)
+        if reading is not None:
+            return resolve_tools(matrix, request.having(reading), target, must_build=must_build)
+        passed_over = passed_over or reader.passed_over
+    raise InputError(refusal.code, "\n".join([refusal.message, *passed_over]), refusal.hints)
 
 
 def _refuse_stack(matrix: Matrix, additions: Additions) -> None:

@@ -13,6 +13,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from provisioner.errors import InputError
+from provisioner.matrix.framework import FRAMEWORKS
 from provisioner.matrix.releases import Matrix
 from provisioner.model.amendment import RefusalError
 from provisioner.model.constraint import Constraint, Purpose, Reading, Strength
@@ -22,7 +23,7 @@ from provisioner.model.request import Request, Target, typed
 from provisioner.model.route import USUAL
 from provisioner.readers.folder.contents import Folder
 from provisioner.readers.folder.reading import read_folder
-from provisioner.readers.lists.constraints import ListReader
+from provisioner.readers.lists.constraints import ListReader, own_packages
 from provisioner.readers.lists.listing import Entry, Listing
 from provisioner.requirements import applies, by_name, named
 from provisioner.resolver.resolution import Resolution, resolve
@@ -30,9 +31,7 @@ from provisioner.solver.catalog import Catalog
 from provisioner.sources.published import Published, newest_published
 from provisioner.store.store import Store
 
-_MODULES = ("tensorflow", "keras", "tf_keras")
-_IMPORT = re.compile(rf"(?:import|from) +(?:{'|'.join(_MODULES)})\b".encode())
-_EXTRAS = ("tensorflow", "tf", "tf2", "tensorflow-cpu", "tf-cpu", "keras", "cpu")  # the best first
+_KNOWN = " or ".join(map(str, FRAMEWORKS.values()))
 _DEPTH, _MOST_DEPENDENCIES = 2, 60
 _LARGEST_DEPENDENCY = 5 << 20  # larger ones are compiled libraries, such as NumPy
 _LARGEST_TOOL = 150 << 20  # and these are other frameworks
@@ -45,12 +44,12 @@ class ToolReader:
         self._reader = ListReader(matrix, target.platform, request.python)
         known = {python for each in matrix.releases for python in each.pythons(target.platform)}
         self._pythons = [Version(request.python)] if request.python else sorted(known, reverse=True)
-        self._stack = {*matrix.distributions, "keras", "tf-keras"}
+        self._stack = own_packages(matrix)
         self._facts: list[Fact] = []
         self.passed_over: list[str] = []  # a sentence for each package that is no guide
 
     def read(self, wanted: Sequence[Requirement]) -> Reading | None:
-        """Those that require TensorFlow all have a say. Failing those, the first that uses it."""
+        """Those that require the framework all have a say. Failing those, the first that uses it."""
         wanted = [each for each in wanted if self._applies(each)]
         self._catalog.fetch(each.name for each in wanted)
         tools = [self._with_its_extra(each) for each in map(self._tool, wanted) if each]
@@ -58,7 +57,7 @@ class ToolReader:
         readings = list(filter(None, map(self._read, requiring)))
         readings = readings or list(next(([e] for e in map(self._read, tools) if e), ()))
         if not readings:
-            self.passed_over += (f"{each} does not use TensorFlow or Keras." for each in tools)
+            self.passed_over += (f"{each} does not use {_KNOWN}." for each in tools)
             return None
         periods = [each.period for each in readings if each.period]
         latest = max(periods, key=lambda each: each.day, default=None)
@@ -92,13 +91,14 @@ class ToolReader:
         return any(each.name in self._stack for each in self._needs(package))
 
     def _with_its_extra(self, tool: Published) -> Published:
-        """Many leave TensorFlow to an extra, along with what else their code for it needs."""
+        """Many leave the framework to an extra, along with what else their code for it needs."""
         if self._requires_it(tool):
             return tool
-        offered = (tool.with_extra(each) for each in _EXTRAS if each in tool.metadata.extras)
+        own = self._matrix.framework
+        offered = (tool.with_extra(each) for each in own.extras if each in tool.metadata.extras)
         found = next(filter(self._requires_it, offered), None)
         for extra in found.requirement.extras - tool.requirement.extras if found else ():
-            conclusion = f"has TensorFlow in its extra {extra}, which is taken"
+            conclusion = f"has {own} in its extra {extra}, which is taken"
             self._facts.append(Fact(Topic.LIST, str(tool), conclusion, effect=Effect.DECIDED))
         return found or tool
 
@@ -137,7 +137,7 @@ class ToolReader:
         yield from (Entry(requirement=each, where=str(package)) for each in self._needs(package))
 
     def _carriers(self, tool: Published) -> Iterator[Published]:
-        """Its dependencies that require TensorFlow, as they were in its day. The nearest first."""
+        """Its dependencies that require the framework, as they were in its day. The nearest first."""
         level, seen = [tool], {tool.name}
 
         def carries(package: Published) -> bool | None:
@@ -159,13 +159,14 @@ class ToolReader:
 
     def _code_of(self, package: Published, lines: Listing) -> Reading:
         """With nothing of its folder, which is gone by the time that the lock is used."""
-        found = None
+        found, modules = None, self._matrix.framework.modules
+        importing = re.compile(rf"(?:import|from) +(?:{'|'.join(modules)})\b".encode())
         # Searching is many times as quick as reading.
-        if any(_IMPORT.search(e.read_bytes()) for e in package.code.rglob("*.py") if e.is_file()):
+        if any(importing.search(e.read_bytes()) for e in package.code.rglob("*.py") if e.is_file()):
             # Any --tf will do: it only turns off the refusal of a folder without TensorFlow.
             options = replace(self._request, version="latest")
             found = read_folder(self._matrix, Folder(package.code), self._reader, lines, options)
-        if not (found and found.code and found.usage and _uses_it(found.usage)):
+        if not (found and found.code and found.usage and _uses_it(found.usage, modules)):
             return self._reader.read(lines)
         # What it imports only on demand is for its users to add.
         vital = found.code.imports
@@ -187,6 +188,6 @@ def resolve_tools(
         raise
 
 
-def _uses_it(usage: Usage) -> bool:
+def _uses_it(usage: Usage, modules: Sequence[str]) -> bool:
     own = (each.name for each in usage.names if each.role <= Role.OTHER)
-    return any(each.partition(".")[0] in _MODULES for each in own)
+    return any(each.partition(".")[0] in modules for each in own)
