@@ -23,7 +23,7 @@ from provisioner.model.request import Request, Target, typed
 from provisioner.model.route import USUAL
 from provisioner.readers.folder.contents import Folder
 from provisioner.readers.folder.reading import read_folder
-from provisioner.readers.lists.constraints import ListReader, own_packages
+from provisioner.readers.lists.constraints import ListReader, framework_of_lists, own_packages
 from provisioner.readers.lists.listing import Entry, Listing
 from provisioner.requirements import applies, by_name, named
 from provisioner.resolver.resolution import Resolution, resolve
@@ -49,10 +49,14 @@ class ToolReader:
         self.passed_over: list[str] = []  # a sentence for each package that is no guide
 
     def read(self, wanted: Sequence[Requirement]) -> Reading | None:
-        """Those that require the framework all have a say. Failing those, the first that uses it."""
+        """All that require the framework have a say. Failing those, the first that uses it."""
         wanted = [each for each in wanted if self._applies(each)]
         self._catalog.fetch(each.name for each in wanted)
-        tools = [self._with_its_extra(each) for each in map(self._tool, wanted) if each]
+        tools = list(filter(None, map(self._tool, wanted)))
+        required = framework_of_lists([Listing.of(self._entries(each)) for each in tools])
+        if required not in (None, self._matrix.framework):
+            return None  # whatever its extras and side modules can use
+        tools = list(map(self._with_its_extra, tools))
         requiring = [each for each in tools if self._requires_it(each)]
         readings = list(filter(None, map(self._read, requiring)))
         readings = readings or list(next(([e] for e in map(self._read, tools) if e), ()))
@@ -137,7 +141,7 @@ class ToolReader:
         yield from (Entry(requirement=each, where=str(package)) for each in self._needs(package))
 
     def _carriers(self, tool: Published) -> Iterator[Published]:
-        """Its dependencies that require the framework, as they were in its day. The nearest first."""
+        """Its dependencies that require the framework, as of its day. The nearest first."""
         level, seen = [tool], {tool.name}
 
         def carries(package: Published) -> bool | None:
