@@ -6,6 +6,7 @@ import pytest
 
 from provisioner.readers.folder import contents
 from provisioner.workflows.selection import Selection, resolve_here
+from tests.packages import wheel
 from tests.readers.folder.conftest import ANY, commit_on, write
 
 NET = """\
@@ -179,3 +180,11 @@ def test_imports_get_their_packages_and_other_frameworks_do_not(plan):
     found = plan({"train.py": NET + main, "show.py": "import torchvision, tensorflow, jax"})
     expected = ["einops", "pytorch-lightning", "six", "tensorboard", "timm", "torchvision"]
     assert found.packages == expected
+
+
+def test_a_tool_gets_the_framework_that_it_requires(envforge, mirror, monkeypatch):
+    files = {"tool/__init__.py": NET, "tool/convert.py": KERAS_NET}
+    mirror.add_pypi("tool", *wheel("tool", "1.0", files, ["torch>=1.7"]), uploaded="2022-12-01")
+    monkeypatch.chdir(write({"notes.txt": ""}))
+    found = Plan(envforge("resolve", "--with", "tool", "--cpu", "--json"))
+    assert (found.title, found.release) == ("pytorch", "1.13")
