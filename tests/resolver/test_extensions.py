@@ -7,13 +7,9 @@ from provisioner.matrix.framework import FRAMEWORKS
 from provisioner.workflows.selection import Selection, resolve_selection
 from tests.readers.folder.conftest import commit_on, write
 
+pytestmark = pytest.mark.usefixtures("home")
 ADA = ("RTX 4070",)
 LOADER = "from torch.utils.cpp_extension import load\nop = load('op', ['op.cu'])\n"
-
-
-@pytest.fixture(autouse=True)
-def _in_a_folder_of_its_own(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def typed(version, *packages, **options):

@@ -65,7 +65,7 @@ def test_a_typed_framework_is_obeyed(plan):
     assert (found.title, found.packages) == ("tensorflow", ["torch"])
 
 
-def test_a_bare_command_reads_the_folder_once(monkeypatch):
+def test_a_bare_command_reads_the_folder_once(home, monkeypatch):
     monkeypatch.chdir(
         write({"train.py": NET, "other.py": ANY, "requirements.txt": "torch==1.13.1"})
     )
