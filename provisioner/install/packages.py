@@ -13,6 +13,7 @@ from provisioner.lockfile.lock import CondaPackage, Layer, Lock, Package, PypiPa
 from provisioner.prefix.construction import Construction
 from provisioner.prefix.layout import Prefix
 from provisioner.progress import SILENT, Progress
+from provisioner.store.extensions import Against
 from provisioner.store.store import DOWNLOADING, Store, key_of, key_of_originals
 from provisioner.store.unpacked import UnpackedPackage
 from provisioner.system.glibc import share_one_heap
@@ -87,6 +88,8 @@ class Installation:
                 tasks.wait(python_is_linked)
                 return self._python_at.interpreter
 
+            # These are compiled against the framework, so they wait for all else.
+            late = [each for each in self._pypi if Against.among(each.built_with)]
             ready: dict[Package, Future[UnpackedPackage]] = {}
             # Python first, since the wheels wait for it; then the longest jobs.
             for each in sorted(self.stored, key=lambda p: (p.layer is not Layer.PYTHON, -p.size)):
@@ -94,7 +97,7 @@ class Installation:
                     ready[each] = Future()
                     ready[each].set_result(entry)
                     progress.advance(INSTALLING, each.size)
-                else:
+                elif each not in late:
                     ready[each] = tasks.start(self._fetch, each, interpreter, progress)
 
             def link_conda(packages: Sequence[CondaPackage]) -> None:
@@ -112,7 +115,10 @@ class Installation:
             conda_done = tasks.start(link_all_conda)
             if any(package.layer is Layer.USER for package in self._conda):
                 tasks.wait(conda_done)  # they may hold Python files, and the wheels must win
-            for wheel in (*self._pypi, *self._originals):
+            for wheel in (*(e for e in self._pypi if e not in late), *self._originals, *late):
+                if wheel not in ready:
+                    progress.say(f"Compiling {wheel.pin}, which may take many minutes.")
+                    ready[wheel] = tasks.start(self._fetch, wheel, interpreter, progress)
                 self._linked.append(tasks.wait(ready[wheel]))
                 links.link_wheel(target, self._linked[-1])
             tasks.wait(conda_done)

@@ -121,7 +121,7 @@ def _with_listed_build(matrix: Matrix, request: Request, target: Target) -> Requ
         if build.packages[0] in stated and Ranking(matrix, theirs, target).first:
             return told(theirs, build.packages[0], f"; --build {OFFICIAL} replaces it")
     is_for_gpu = target.is_named or request.route.cuda or request.route.build != OFFICIAL
-    for_cpu = f"{matrix.framework.module}-cpu"
+    for_cpu = matrix.framework.cpu_name
     if list(stated) == [for_cpu] and not is_for_gpu:
         conclusion = ", so CUDA is left out; --gpu brings it in"
         return told(replace(request, cpu=True), for_cpu, conclusion)

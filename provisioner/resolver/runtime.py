@@ -8,6 +8,7 @@ from packaging.specifiers import SpecifierSet
 from provisioner.lockfile.lock import PypiPackage, Runtime, default_variables, originals_package
 from provisioner.requirements import Rule, overlap
 from provisioner.resolver.resolution import Resolution
+from provisioner.system.locations import read_data
 
 
 def _originals(resolution: Resolution, pins: Mapping[str, str]) -> Iterator[PypiPackage]:
@@ -39,6 +40,10 @@ def runtime_for(resolution: Resolution, pins: Mapping[str, str] | None = None) -
     plain = Runtime(constraints=constraints, originals=originals, has_compilers=has_compilers)
     plain = replace(plain, repairs=release.repairs)
     if stack is None or stack.is_bundled:
+        cards = sorted(filter(None, {each.compute_capability for each in resolution.plan.gpus}))
+        if has_compilers and cards:  # or it compiles only on a machine that has them
+            name = read_data("extensions")[release.framework.module]["cards"]
+            plain = replace(plain, variables={name: ";".join(map(str, cards))})
         return plain.on(resolution.plan.route)
     return replace(
         plain,

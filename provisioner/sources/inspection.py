@@ -206,7 +206,8 @@ class Inspection:
         lock = self._listed()
         prefix = Prefix(Path(tempfile.mkdtemp(dir=self._store.scratch), "python"))
         conda = [each for each in lock.conda if each.layer is not Layer.CUDA]
-        pypi = [each for each in lock.pypi if each.layer is not Layer.CUDA]
+        is_linked = bool(lock.plan.framework.index)  # then it does not import without its CUDA
+        pypi = [each for each in lock.pypi if is_linked or each.layer is not Layer.CUDA]
         Installation(self._store, prefix, lock.plan.python, conda, pypi).run(SILENT)
         return prefix.interpreter
 

@@ -19,6 +19,7 @@ from packaging.version import Version
 
 from provisioner.engines.uv import OLDEST_PYTHON, run_uv
 from provisioner.errors import EnvforgeError, InputError, shorten
+from provisioner.payload import toolchain
 from provisioner.readers.lists.documents import load_toml
 from provisioner.readers.lists.listing import ENTRY_LIMIT
 from provisioner.requirements import refuse_oversized, renamed
@@ -208,6 +209,7 @@ def from_build(
 
     def run(cmd: Sequence[str], cwd: str | None = None, extra_environ: Any = None) -> None:
         env = processes.isolated_environment() | {"PYTHONPATH": str(tools)} | (extra_environ or {})
+        env |= toolchain.for_cuda(str(interpreter.parent.parent), with_wheels=False)
         must_work(processes.run(cmd, timeout=3600, env=env, cwd=folder))
 
     def install(names: set[str]) -> None:

@@ -17,6 +17,7 @@ from provisioner.prefix.layout import Prefix
 from provisioner.progress import Progress
 from provisioner.store import conda_archive, sdists
 from provisioner.store.cache import Cache
+from provisioner.store.extensions import Against
 from provisioner.store.programs import pinned_programs
 from provisioner.store.unpacked import UnpackedPackage, open_if_intact
 from provisioner.system import mutexes, processes
@@ -130,7 +131,8 @@ class Store:
         def make(folder: Path) -> Path:
             sdist, program = self.archive(package, progress), interpreter()
             with self.cores:
-                build = sdists.Build(sdist, program, python, self.repositories, seconds)
+                against = Against.among(package.built_with)
+                build = sdists.Build(sdist, program, python, self.repositories, seconds, against)
                 return build.wheel(folder)
 
         if package.is_sdist:
