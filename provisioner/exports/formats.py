@@ -132,7 +132,7 @@ def _environment_from_ranges(
         channels=[CHANNEL],
         conda=[
             f"python {plan.python}.*",
-            *matrix.conda_tools(plan.python),
+            *matrix.conda_tools(resolution.candidate.release, plan.python),
             *(choice.stack.conda if choice.stack else ()),
             *map(conda_spec, resolution.wanted.conda),
         ],

@@ -185,6 +185,7 @@ class Release:
     provides: tuple[str, ...] = ()
     companions: tuple[Rule, ...]
     last_python: Version | None = None  # that its companions have, where it has a later one itself
+    tools: tuple[str, ...] = ()  # from conda, in place of the usual pip, setuptools or wheel
     note: str = ""
     repairs: tuple[Repair, ...] = ()
     warnings: tuple[str, ...] = ()
@@ -363,8 +364,9 @@ class Matrix:
     def distributions_from(self, *origins: Origin) -> frozenset[str]:
         return frozenset(name for name, each in self.distributions.items() if each in origins)
 
-    def conda_tools(self, python: Version) -> list[str]:
-        return sorted(spec for pythons, specs in self.tools if python in pythons for spec in specs)
+    def conda_tools(self, release: Release, python: Version) -> list[str]:
+        usual = (spec for pythons, specs in self.tools if python in pythons for spec in specs)
+        return sorted({each.split()[0]: each for each in (*usual, *release.tools)}.values())
 
     def release_of(self, version: Version | str) -> Release | None:
         minor = minor_of(version)

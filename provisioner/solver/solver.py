@@ -230,7 +230,10 @@ class Solver:
         python = self._plan.python
         build = f"cp{python.major}{python.minor}" if python >= Version("3.13") else "cpython"
         pattern = f" *_{build}" if python >= uv.OLDEST_PYTHON else ""  # which came later
-        return [f"python {python}.*{pattern}", *self.resolution.ranking.matrix.conda_tools(python)]
+        tools = self.resolution.ranking.matrix.conda_tools(
+            self.resolution.candidate.release, python
+        )
+        return [f"python {python}.*{pattern}", *tools]
 
     @property
     def _conda_stack(self) -> Packages:
