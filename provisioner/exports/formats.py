@@ -204,7 +204,8 @@ def _job_values(job: Job) -> dict[str, object]:
         "plan": job.lock.plan,
         "name": f"verify-{job.name.replace('.', '-')}",
         "stage_seconds": limits.STAGE_SECONDS,
-        "job_seconds": limits.longest_run_seconds(gpu_count) + _START_UP_SECONDS,
+        "job_seconds": limits.longest_run_seconds(gpu_count, len(job.lock.frameworks))
+        + _START_UP_SECONDS,
     }
 
 

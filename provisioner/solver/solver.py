@@ -130,7 +130,7 @@ class Solver:
             caps = SpecifierSet(",".join(str(e.specifier) for e in release.caps if e.name == name))
             usable = [each for each in history.matching(caps) if history.has_wheel(each, python)]
             timely = [each for each in usable if not history.is_later(each, day)]
-            if usable and name not in _FROM_CONDA:
+            if usable and name in self._stack and name not in _FROM_CONDA:
                 yield name, str((timely or usable[:1])[-1])
 
     def _packages(self, pins: Pins) -> tuple[Packages, tuple[PypiPackage, ...], list[Note]]:
