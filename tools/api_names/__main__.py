@@ -2,7 +2,7 @@
 
 python -m tools.api_names FOLDER [PACKAGE ...]
 
-FOLDER keeps the sources that were fetched, about 1.5 GB, for the next run.
+FOLDER keeps the sources that were fetched, about 2.5 GB, for the next run.
 """
 
 import datetime
@@ -24,13 +24,15 @@ from provisioner.matrix.files import load_matrix
 from provisioner.matrix.releases import Release
 from provisioner.network.repositories import Repositories
 from provisioner.solver.catalog import Catalog
-from provisioner.system.locations import cache_root
+from provisioner.system.locations import cache_root, read_data
 from provisioner.system.platforms import LINUX_64
+from tools.api_names.compiled import compiled_names
 from tools.api_names.site import Site
 from tools.api_names.sources import fetch_sources
 from tools.api_names.table import write
 
 _PARTS = ("keras", "tensorboard", "tensorflow-estimator")  # TensorFlow offers their names too
+_OF_PYTORCH = ("torch", "torchvision")  # both tables go by the releases of torch
 _GRACE = datetime.timedelta(days=30)  # as for the shipped locks
 _PYTHONS = [Version(f"3.{minor}") for minor in range(20, 3, -1)] + [Version("2.7")]
 _KERAS_PATCHES = SpecifierSet(">=2,<2.4")  # these added and removed names in patch releases
@@ -68,6 +70,27 @@ class Sources:
             assert wheel, release.version
             yield release.version, [wheel, *filter(None, self._parts(release, wheel))]
 
+    def _by_torch_release(self, package: str) -> Iterator[tuple[str, zipfile.ZipFile]]:
+        """The last patch of torch itself, or of the companion that goes with it."""
+        for row in read_data("pytorch/releases")["release"]:
+            wanted = map(Requirement, [f"torch=={row['version']}.*", *row["companions"]])
+            (specifier,) = (each.specifier for each in wanted if each.name == package)
+            wheel = self._fetch(package, self._catalog[package].matching(specifier)[-1])
+            assert wheel, row["version"]
+            yield row["version"], wheel
+
+    def _pytorch_sites(self, package: str) -> Iterator[tuple[Version, Site]]:
+        wheels = dict(self._by_torch_release(package))
+        compiled = compiled_names(wheels) if package == "torch" else {}
+        for release, wheel in wheels.items():
+            yield Version(release), Site([wheel], compiled.get(release))
+
+    def sites(self, package: str) -> Iterator[tuple[Version, Site]]:
+        if package in _OF_PYTORCH:
+            return self._pytorch_sites(package)
+        releases = self.of_tensorflow() if package == "tensorflow" else self.of(package)
+        return ((version, Site(archives)) for version, archives in releases)
+
     def of(self, package: str) -> Releases:
         distribution = canonicalize_name(package)
         last: dict[tuple[int, ...], Version] = {}
@@ -86,9 +109,8 @@ def main(folder: Path, packages: list[str]) -> None:
     sources = Sources(folder)
     for package in packages or PACKAGES:
         graphs = {}
-        releases = sources.of_tensorflow() if package == "tensorflow" else sources.of(package)
-        for version, archives in releases:
-            graph = Site(archives).graph(package)
+        for version, site in sources.sites(package):
+            graph = site.graph(package)
             if graph[0].children:  # else the release only reserved the name
                 graphs[str(version)] = graph
             print(package, version, sum(len(node.children) for node in graph), "names", flush=True)

@@ -9,7 +9,9 @@ from typing import NamedTuple
 _DOCUMENTED = re.compile(r"^@@(\w+)$", re.MULTILINE)
 _DYNAMIC = re.compile(
     r"(?:globals|locals|vars)\(\)(?:\[[^\]\n]*\] *=[^=]|\.update)"
-    r"|setattr\(\s*_?sys\.modules|^def __getattr__|BuildTopDescriptorsAndMessages",
+    r"|setattr\(\s*_?sys\.modules|^def __getattr__|BuildTopDescriptorsAndMessages"
+    # PyTorch swaps some modules for objects with properties, and fills others from C++.
+    r"|^sys\.modules\[__name__\](?:\.__class__)? = |_C\._(?:c10d|rpc|dist_autograd)_init\(",
     re.MULTILINE,
 )
 _GLOBAL = re.compile(r"^ +global (\w+)", re.MULTILINE)
@@ -117,7 +119,8 @@ class ModuleReader:
             case ast.Expr(value=ast.Call() as call):
                 yield from self._call(call)
             case ast.If(test=test, body=body, orelse=orelse):
-                is_for_editors = "TYPE_CHECKING" in ast.unparse(test)
+                condition = ast.unparse(test)
+                is_for_editors = "TYPE_CHECKING" in condition and not condition.startswith("not ")
                 self._block(orelse if is_for_editors else body + orelse, is_certain=False)
             case ast.Try(body=body, handlers=handlers, orelse=orelse, finalbody=finalbody):
                 handled = [each for handler in handlers for each in handler.body]

@@ -3,7 +3,7 @@
 import re
 import zipfile
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from provisioner.frameworks.tensorflow.api_names import is_tabled
@@ -24,6 +24,8 @@ _FORWARDED = re.compile(r"^tensorflow_core\b")
 _LISTED_CLASSES = ("Model", "Sequential")
 # Until its code moved to keras.src, people imported from any module of Keras.
 _KERAS_2_MODULE = re.compile(r"keras\.(?!src\.|.*_test$)")
+_PYTORCH = re.compile(r"torch(vision)?(\.|$)")
+_PYTORCH_INTERNALS = ("torch.fx.experimental.", "torch.onnx.", "torch.testing.")
 
 Targets = frozenset[str | Class | None]  # modules by name, classes, and other objects
 
@@ -49,7 +51,13 @@ def _importable(archive: zipfile.ZipFile) -> list[str]:
 class Site:
     """Some distributions, as if they were installed together."""
 
-    def __init__(self, archives: Iterable[zipfile.ZipFile]) -> None:
+    def __init__(
+        self,
+        archives: Iterable[zipfile.ZipFile],
+        compiled: Mapping[str, frozenset[str]] | None = None,
+    ) -> None:
+        """`compiled` has, for some modules, all the names that they get as they run."""
+        self._compiled = compiled or {}
         self._files: dict[str, tuple[zipfile.ZipFile, str]] = {}
         self._submodules: dict[str, set[str]] = defaultdict(set)
         self._namespaces: dict[str, Namespace] = {}
@@ -89,6 +97,10 @@ class Site:
             package = module if module in self._submodules else module.rpartition(".")[0]
             source = archive.read(path).decode(errors="replace")
             ModuleReader(module, package, namespace, self._around).read(source)
+            if module in self._compiled:
+                for name in self._compiled[module] - self._submodules[module]:
+                    namespace.names.setdefault(name, OBJECT)
+                namespace.is_complete = True
             for owners, name, values in namespace.assignments:
                 for owner in self._resolve(owners) if module in self._submodules else ():
                     if isinstance(owner, str):
@@ -185,6 +197,10 @@ class Site:
 
     def _is_followed(self, module: str, name: str, target: str) -> bool:
         """Every package is, and of single modules only those that users reach into."""
+        if _PYTORCH.match(module):
+            # Users reach into all. Aliases are left: most modules import torch, which would repeat
+            # the whole tree for each set of releases in which one does.
+            return target == f"{module}.{name}" and not target.startswith(_PYTORCH_INTERNALS)
         namespace = self._namespace(module)
         if not namespace.is_sealed and module not in self._submodules:
             return False

@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from provisioner.network.index import IndexFile
+from tools.api_names.compiled import LIBRARY, texts_of
 from tools.remote_file import open_remote
 
 _BINARIES = (".so", ".pyd")
 
 
 def _members(file: IndexFile) -> Iterator[tuple[str, bytes]]:
-    """Compiled modules come without their content."""
+    """Compiled modules come without their content, but for the texts of PyTorch's."""
     stream = open_remote(file)
     if file.name.endswith(".tar.gz"):
         with tarfile.open(fileobj=stream, mode="r|gz") as archive:
@@ -25,6 +26,8 @@ def _members(file: IndexFile) -> Iterator[tuple[str, bytes]]:
             path = entry.filename.rpartition(".data/purelib/")[2]
             if path.endswith((".py", ".pyi", ".dist-info/METADATA")):
                 yield path, wheel.read(entry)
+            elif path == LIBRARY:
+                yield path, texts_of(wheel.read(entry))
             elif path.endswith(_BINARIES):
                 yield path, b""
 

@@ -20,6 +20,7 @@ FORMAT = 1
 PACKAGES = (
     *("tensorflow", "keras", "tf_keras"),
     *("tensorflow_addons", "tensorflow_hub", "tensorflow_probability"),
+    *("torch", "torchvision"),
 )
 SERVED = "served"  # the table of what the routes offer
 _CLASS_HOMES = ("", ".layers", ".optimizers", ".initializers", ".metrics", ".losses", ".callbacks")
@@ -76,8 +77,12 @@ def table_path(package: str) -> Path:
 
 
 def is_tabled(part: str) -> bool:
-    """Private names are left out, but for the one through which Keras calls TensorFlow."""
-    return not part.startswith("_") or part == "__internal__"
+    """Private names are left out, but for a few that others import and that came or went."""
+    return not part.startswith("_") or part in (
+        "__internal__",  # through which Keras calls TensorFlow
+        *("_six", "_DataLoaderIter", "_LRScheduler", "_ConvTransposeMixin"),  # of torch
+        *("_internally_replaced_utils", "_functional_tensor", "_new_empty_tensor"),  # torchvision
+    )
 
 
 @functools.cache
