@@ -1,5 +1,7 @@
 """How long jobs tell the caller what is happening."""
 
+INSTALLING = "Installing"  # it advances by whole packages, so its pace foretells nothing
+
 
 class Progress:
     """Ignores everything. The CLI overrides it; methods may be called from any thread."""

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from provisioner.cli import output
-from provisioner.progress import Progress
+from provisioner.progress import INSTALLING, Progress
 from provisioner.system.text import format_size
 
 if TYPE_CHECKING:
@@ -49,16 +49,12 @@ class _Lines(Progress):
             state.done, now = state.done + byte_count, time.monotonic()
             if state.total and 0 < state.done < state.total and now - state.told >= LINE_EVERY:
                 state.told, left = now, (now - state.began) * (state.total / state.done - 1)
-                sizes = f"{format_size(state.done)} of {format_size(state.total)}"
-                output.line(f"{task}: {sizes}, about {left:.0f} s left", err=True)
+                output.line(f"{task}: {_figures(task, state.done, state.total, left)}", err=True)
 
 
-def _figures(task: "rich.progress.Task") -> str:
-    """With no total to go by, only the time so far."""
-    if not task.total:
-        return f"{task.elapsed or 0:.0f} s"
-    left = "" if task.time_remaining is None else f", {task.time_remaining:.0f} s left"
-    return f"{format_size(task.completed)} of {format_size(task.total)}{left}"
+def _figures(task: str, done: float, total: float, left: float | None) -> str:
+    sizes = f"{format_size(done)} of {format_size(total)}"
+    return sizes if left is None or task == INSTALLING else f"{sizes}, about {left:.0f} s left"
 
 
 class _Bars(Progress):
@@ -81,7 +77,10 @@ class _Bars(Progress):
 
         class Figures(progress.ProgressColumn):
             def render(self, task: progress.Task) -> text.Text:
-                return text.Text(_figures(task))
+                if not task.total:
+                    return text.Text(f"{task.elapsed or 0:.0f} s")
+                done, left = task.completed, task.time_remaining
+                return text.Text(_figures(task.description, done, task.total, left))
 
         with self._guard:
             if self._display is None:

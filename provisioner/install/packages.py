@@ -12,14 +12,13 @@ from provisioner.install import links, sharing
 from provisioner.lockfile.lock import CondaPackage, Layer, Lock, Package, PypiPackage
 from provisioner.prefix.construction import Construction
 from provisioner.prefix.layout import Prefix
-from provisioner.progress import SILENT, Progress
+from provisioner.progress import INSTALLING, SILENT, Progress
 from provisioner.store.extensions import Against
 from provisioner.store.store import DOWNLOADING, Store, key_of, key_of_originals
 from provisioner.store.unpacked import UnpackedPackage
 from provisioner.system.glibc import share_one_heap
 from provisioner.system.tasks import Tasks
 
-INSTALLING = "Installing"
 _LARGE = 100 << 20
 
 

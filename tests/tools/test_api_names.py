@@ -3,7 +3,7 @@ import zipfile
 
 import pytest
 
-from provisioner.frameworks.tensorflow.api_names import look_up, releases_of
+from provisioner.frameworks.api_names import look_up, releases_of
 from tests.packages import zip_of
 from tools.api_names.compiled import LIBRARY, compiled_names, texts_of
 from tools.api_names.site import Site
