@@ -164,6 +164,9 @@ _READERS: dict[object, Callable[[Any], object]] = {
     tuple[Rule, ...]: _rules,
     tuple[model.Kernels, ...]: lambda rows: tuple(map(_kernels, rows)),
     tuple[Platform, ...]: lambda names: tuple(PLATFORMS[name] for name in names),
+    Mapping[Platform, tuple[Rule, ...]]: lambda table: {
+        PLATFORMS[e]: _rules(table[e]) for e in table
+    },
     Mapping[Platform, str]: lambda table: {PLATFORMS[name]: table[name] for name in table},
 }
 
@@ -292,6 +295,8 @@ def _check_release(release: model.Release) -> None:
     names = {release.gpu_distribution, release.cpu_distribution}
     if not names.union(release.platform_distributions.values()) <= release.patches.keys():
         raise ValueError("wheels.toml lists no wheels for it")
+    if any(each.marker for each in (*release.caps, *release.companions)):
+        raise ValueError("a lock holds no marker, so a platform's own caps go in caps_on")
     if not release.kernels or release.kernels[-1].patches:
         raise ValueError("its last entry of kernels must cover every patch")
     if not release.stacks or not set(release.gpu_platforms) <= release.stacks[0].libraries.keys():

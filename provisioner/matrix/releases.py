@@ -181,6 +181,7 @@ class Release:
     extra_libraries: tuple[str, ...] = ()
     xla_flags: Mapping[str, str] = field(default_factory=dict)
     caps: tuple[Rule, ...]
+    caps_on: Mapping[Platform, tuple[Rule, ...]] = field(default_factory=dict)  # in their place
     requires: tuple[Rule, ...] = ()
     provides: tuple[str, ...] = ()
     companions: tuple[Rule, ...]
@@ -239,11 +240,12 @@ class Release:
         return self.cpu_distribution if cpu else self.gpu_distribution
 
     def on(self, platform: Platform) -> "Release":
-        """With each stack as that platform gets it, and the default one first."""
+        """With its caps and stacks as that platform gets them, and the default stack first."""
+        own = replace(self, caps=self.caps_on[platform]) if platform in self.caps_on else self
         if not any(platform in stack.supplies for stack in self.stacks):
-            return self
+            return own
         stacks = (stack.on(platform) for stack in self.stacks)
-        return replace(self, stacks=tuple(sorted(stacks, key=lambda each: not each.preference)))
+        return replace(own, stacks=tuple(sorted(stacks, key=lambda each: not each.preference)))
 
     def has_patch_in(self, versions: SpecifierSet) -> bool:
         return any(patch.version in versions for each in self.patches.values() for patch in each)

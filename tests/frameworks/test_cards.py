@@ -14,7 +14,7 @@ TABLE = {
     "GTX 980": ("<=2.7", ">=2.8,<=2.14"),
     "GTX 1080": ("<=2.7", ">=2.8,<=2.14"),
     "V100": ("<=2.10", ">=2.11,<=2.14"),
-    "RTX 2080": (">=1.2", "<=1.1"),
+    "RTX 2080": (">=1.2", "<1"),  # the files of cu100 cannot be told from PyPI's
     "A100": (">=1.13", ">=1.7,<=1.12"),
     "RTX 3090": (">=1.13", ">=1.7,<=1.12"),
     "RTX 4070": (">=1.13", ">=1.7,<=1.12"),
@@ -89,3 +89,9 @@ def test_the_executable_stack_is_a_repair_on_linux(envforge, version, is_repaire
     for platform in ("linux-64", "win-64"):
         plan = envforge("resolve", "--torch", version, "--cpu", "--platform", platform, "--json")
         assert bool(plan.json["plan"]["repairs"]) == (is_repaired and platform == "linux-64")
+
+
+@pytest.mark.parametrize(("platform", "exit_code"), [("linux-64", 0), ("win-64", 3)])
+def test_a_cap_may_be_one_platform_s(envforge, platform, exit_code):
+    options = ("--torch", "2.3", "--cpu", "--with", "numpy>=2", "--platform", platform)
+    assert envforge("resolve", *options).exit_code == exit_code
