@@ -24,7 +24,7 @@ _SCAFFOLDING = re.compile(
 )
 _FINISHING = re.compile(
     r"(lib/python[\d.]+|Lib)/site-packages/(_envforge/.*|envforge\.pth)|share/envforge/.*"
-    r"|(bin|Scripts)/(activate|(de)?activate\.bat|Activate\.ps1)"
+    r"|(bin|Scripts)/(activate(_this\.py)?|(de)?activate\.bat|Activate\.ps1)"
     r"|pip\.(conf|ini)|envforge\.lock|environment\.yml"
     r"|conda-meta/(history|[^/]+\.json)|CACHEDIR\.TAG|__clobbers__/.*"
 )

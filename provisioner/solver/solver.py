@@ -116,9 +116,16 @@ class Solver:
         stack = stack if self._held else stack | dict(self._undeclared(day))
         held = {name: near.get(name, version) for name, version in stack.items()}
         held |= {each.name: each.version for each in self._held.pypi} if self._held else {}
+        loose = {name: held.pop(name) for name in self._untested(stack)}
         solver = self._dated_solver() if self._request.as_of else self._pypi
-        packages = UserPackages(self.resolution, self._services, give, near)
+        packages = UserPackages(self.resolution, self._services, give, {**near, **loose})
         return packages.solve(solver, self._python_version, held, self._tools, day)
+
+    def _untested(self, stack: Pins) -> list[str]:
+        """With no tested set, holding these would take the user's packages back by years."""
+        firm = {each.name for each in self._rules.stack}
+        loose = (name for name in stack if name not in firm and not library_of(name))
+        return list(loose) if self.resolution.candidate.release.is_bundled else []
 
     def _undeclared(self, day: datetime.date | None) -> Iterator[tuple[str, str]]:
         """What a release only works with, such as NumPy, is of the project's day."""

@@ -30,7 +30,7 @@ def pypi(index):  # noqa: F811
         ("2.0.1", "2023-05-08", "0.15.2", "nvidia-cudnn-cu11==8.5.0.96"),
         ("2.1.2", "2023-12-14", "0.16.2", "nvidia-cudnn-cu12==8.9.2.26"),
     ]:
-        index("torch", version, day, [cudnn])
+        index("torch", version, day, [cudnn, "dates"])
         index("torchvision", vision, day, [f"torch=={version}", "pillow"])
     index("torchvision", "0.29.0", "2026-09-01", ["torch"])
     return index
@@ -173,3 +173,12 @@ def test_a_second_framework_needs_kernels_for_the_card(both, envforge, asked):
 def test_add_asks_that_too(both, envforge, do):  # noqa: F811
     do("create", *both, "--gpu", "RTX 4070")
     assert envforge("add", "old-model", "--json").exit_code == 3
+
+
+def test_its_own_dependencies_give_way_to_the_user_s_packages(pypi, do):  # noqa: F811
+    pypi("loader", "1.0", "2020-01-01", ["dates"])
+    pypi("loader", "2.0", "2023-06-01", ["dates<2"])
+    do("create", "--torch", "2.1", "--with", "plots")
+    assert installed(ENV)["dates"] == "2.0"
+    do("add", "loader")
+    assert (installed(ENV)["loader"], installed(ENV)["dates"]) == ("2.0", "1.0")

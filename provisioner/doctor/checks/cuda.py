@@ -34,12 +34,12 @@ def _installed(environment: Environment, pattern: str) -> tuple[str, Version] | 
 
 def check_cuda(environment: Environment, host: Detection) -> Iterator[Finding]:
     release = environment.release
-    lock = None if environment.is_guest else environment.inventory.lock
+    lock = environment.inventory.lock
     if release and release.is_bundled:
         yield from _bundled(environment, host)
         return
-    if release is None or not environment.is_cuda_wheel:
-        return
+    if release is None or environment.is_guest or not environment.is_cuda_wheel:
+        return  # a guest that brings no CUDA is meant for the CPU
     toolkit = _installed(environment, r"cudatoolkit|cuda-cudart|nvidia-cuda-runtime(-cu\d+)?")
     cudnn = _installed(environment, r"cudnn|nvidia-cudnn-cu\d+")
     stack = release.stacks[0]
