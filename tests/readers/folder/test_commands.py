@@ -45,7 +45,7 @@ def test_packages_are_of_the_project_s_time(lock):
     )  # for a later `add`
 
 
-def test_a_bare_create_installs_the_package_and_writes_nothing_into_it(
+def test_a_bare_create_installs_the_package_and_writes_only_its_lock(
     envforge, folder, monkeypatch
 ):
     before = state_of(folder)
@@ -54,7 +54,8 @@ def test_a_bare_create_installs_the_package_and_writes_nothing_into_it(
     write({"requirements.txt": f"tensorflow=={STACK[1]}"}, ".")
     assert envforge(*command).json["built"]
     assert envforge(*command).json["built"] is False
-    Path("requirements.txt").unlink()
+    for each in ("requirements.txt", "envforge.lock"):
+        Path(each).unlink()
     assert state_of(folder) == before
     Path("src/trainer.py").write_text("VALUE = 'edited'")
     assert value_of("trainer", "../env") == "edited"
