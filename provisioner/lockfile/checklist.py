@@ -31,9 +31,10 @@ def checklist_for(lock: Lock, code: ProjectCode | None = None) -> str:
         typed = (e.name for e in lock.request.constraints if e.strength <= Strength.LEARNT)
         uses["insisted_on"] = sorted({*typed, *(each.name for each in lock.projects)})
     packages = sorted(locked & set(map(canonicalize_name, asked)))
+    has_cuda = lock.runtime.libraries or lock.plan.cuda
     # A second framework has a GPU only if its own wheel brings CUDA.
     frameworks = {
-        each.module: bool(lock.plan.cuda and (each is lock.plan.framework or each.index))
+        each.module: bool(has_cuda and (each is lock.plan.framework or each.index))
         for each in lock.frameworks
     }
     return json.dumps({"packages": packages, "code": uses, "frameworks": frameworks})
