@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: setup demo test lint smoke e2e images windows arm test-all locks audit bench
+.PHONY: setup demo test slow lint smoke e2e images windows arm test-all locks audit bench
 
 setup: $(VENV)/.installed
 
@@ -18,7 +18,12 @@ demo: setup
 # Compiled first: tests start envforge hundreds of times, perhaps under PYTHONDONTWRITEBYTECODE.
 test: setup
 	$(BIN)/python -m compileall -q provisioner
-	$(BIN)/python -m pytest --numprocesses=2
+	$(BIN)/python -m pytest --numprocesses=2 --dist=worksteal
+
+# The rest of the tests on small packages: kills at every step, waits and exhaustive searches.
+slow: setup
+	$(BIN)/python -m compileall -q provisioner
+	$(BIN)/python -m pytest -m slow --numprocesses=2 --dist=worksteal
 
 lint: setup
 	$(BIN)/ruff check .

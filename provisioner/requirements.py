@@ -128,6 +128,12 @@ def overlap(*specifiers: SpecifierSet) -> bool:
     return not functools.reduce(operator.and_, specifiers).is_unsatisfiable()
 
 
+@functools.lru_cache(maxsize=4096)
+def admits_minor(versions: SpecifierSet, minor: Version) -> bool:
+    """Cached, since a refusal asks this of each Python of each patch, for all that it tries."""
+    return overlap(versions, series(minor))
+
+
 class _Line(Protocol):
     @property
     def requirement(self) -> Requirement: ...

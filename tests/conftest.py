@@ -1,5 +1,8 @@
+import functools
+import gc
 import json
 import os
+import pickle
 import shlex
 import signal
 import subprocess
@@ -8,15 +11,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+import trustme
 from hypothesis import settings
 
-from provisioner.cli.main import run
+from provisioner.cli.main import GC_THRESHOLD, run
 from provisioner.host import cuda_search, detection, devices
 from provisioner.lockfile import lock_file
 from provisioner.matrix import files as matrix_files
-from provisioner.matrix.files import load_matrix
+from provisioner.matrix.files import build_matrix, load_matrix, read_tables
+from tests import shortcuts as in_process
 from tests.mirror import Mirror
-from tests.packages import PYTHON, TENSORFLOW, TinyStack, wheel
+from tests.packages import PYTHON, RESUMABLE_CUDA, TENSORFLOW, TinyStack, wheel
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "tests" / "samples"
@@ -31,6 +36,14 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=150
 )
 settings.load_profile("seeded")
+
+
+def pytest_sessionstart():
+    gc.set_threshold(GC_THRESHOLD)  # as the command does
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @dataclass
@@ -121,8 +134,19 @@ def envforge(home, capsys, monkeypatch):
     return call
 
 
+@pytest.fixture(scope="session")
+def one_certificate(tmp_path_factory):
+    """In place of the machine's hundreds, which every run of uv would load."""
+    path = tmp_path_factory.mktemp("trusted") / "ca.pem"
+    trustme.CA().cert_pem.write_to_path(path)
+    return path
+
+
 @pytest.fixture
-def mirror(home, monkeypatch):
+def mirror(home, monkeypatch, one_certificate):
+    for name in ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_DIR"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("SSL_CERT_FILE", str(one_certificate))
     with Mirror() as server:
         monkeypatch.setenv("CONDA_CHANNEL_ALIAS", server.url)
         monkeypatch.setenv("PIP_INDEX_URL", f"{server.url}/simple")
@@ -136,8 +160,29 @@ def mirrors(home, monkeypatch):
 
 
 @pytest.fixture
-def stack(mirror, tmp_path):
+def shortcuts(monkeypatch):
+    in_process.take(monkeypatch)
+
+
+@pytest.fixture
+def stack(mirror, tmp_path, shortcuts, request):
+    if request.node.get_closest_marker("large_cuda"):
+        return TinyStack(mirror, tmp_path / "tiny.lock", RESUMABLE_CUDA)
     return TinyStack(mirror, tmp_path / "tiny.lock")
+
+
+@functools.cache
+def _pickled_tables(folder):
+    return pickle.dumps(read_tables(folder))
+
+
+def _read_once(folder):
+    return pickle.loads(_pickled_tables(folder))
+
+
+@functools.cache
+def _matrix_of(tables, framework):
+    return build_matrix(pickle.loads(tables), framework)
 
 
 @pytest.fixture
@@ -145,10 +190,11 @@ def solvable(stack, monkeypatch):
     """The stand-in Python is this one, so the matrix is told that TENSORFLOW has a wheel for it."""
     for tool in ("pip", "setuptools", "wheel"):
         stack.add_conda(tool, "0.1", {f"share/{tool}": b""}, "python")
-    tables = matrix_files.read_tables(matrix_files.MATRICES)
+    tables = _read_once(matrix_files.MATRICES)
     tables["wheels"]["tensorflow-cpu"][TENSORFLOW][str(stack.lock.plan.platform)] = PYTHON
-    read, own = matrix_files.read_tables, matrix_files.MATRICES
+    read, own = _read_once, matrix_files.MATRICES
     monkeypatch.setattr(matrix_files, "read_tables", lambda e: tables if e == own else read(e))
+    monkeypatch.setattr(matrix_files, "build_matrix", lambda t, f: _matrix_of(pickle.dumps(t), f))
     load_matrix.cache_clear()
     yield stack
     load_matrix.cache_clear()

@@ -13,11 +13,15 @@ import zstandard
 
 
 class Mirror(ThreadingHTTPServer):
+    request_queue_size = 128  # a client that finds the queue full waits a second or more
+
     def __init__(self, tls=None):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
-        if tls:
-            self.socket = tls.wrap_socket(self.socket, server_side=True)
+        if tls:  # each request's thread shakes hands, so that a silent client holds up no other
+            self.socket = tls.wrap_socket(
+                self.socket, server_side=True, do_handshake_on_connect=False
+            )
         self.files = {}
         self.projects = defaultdict(list)
         self.repodata = defaultdict(lambda: {"packages": {}, "packages.conda": {}})

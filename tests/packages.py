@@ -27,6 +27,7 @@ from provisioner.system.machine import host_platform
 PYTHON = "{}.{}".format(*sys.version_info)
 SITE = f"lib/python{PYTHON}/site-packages"
 TENSORFLOW = "2.15.0"  # the release that tests solve for; the mirror's dates are set around it
+RESUMABLE_CUDA = b"\x7fELF" + random.Random(0).randbytes(5 << 20)
 
 
 def sha256(data):
@@ -127,10 +128,8 @@ def python_files():
 class TinyStack:
     """A stand-in Python, CUDA and TensorFlow on a mirror, and their lock."""
 
-    CUDA_BYTES = b"\x7fELF" + random.Random(0).randbytes(5 << 20)  # enough for resuming
-
-    def __init__(self, mirror, path):
-        self.mirror, self.path = mirror, path
+    def __init__(self, mirror, path, cuda_bytes=RESUMABLE_CUDA[:4096]):
+        self.mirror, self.path, self.CUDA_BYTES = mirror, path, cuda_bytes
         self.conda, self.pypi = [], []
         self.python = self.add_conda("python", f"{PYTHON}.0", python_files(), "python")
         self.cuda = self.add_conda(

@@ -1,10 +1,13 @@
 """The list of commands, and the one place where errors become exits."""
 
 import contextlib
+import copy
+import functools
 import gc
 import os
 import signal
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -76,12 +79,21 @@ def _envforge(
         raise typer.Exit
 
 
+@functools.cache
+def _parser(first_word: str) -> Callable[..., int | None]:
+    """Of the named command only: typer takes longer over all of them than many a command runs."""
+    part = copy.copy(app)
+    named = [each for each in app.registered_commands if each.name == first_word]
+    part.registered_commands = named or app.registered_commands
+    return typer.main.get_command(part)
+
+
 def run(arguments: list[str]) -> int:
     own = arguments[: arguments.index("--")] if "--" in arguments else arguments
     if os.path.expanduser("~") == "~":  # a user id with no account; Docker gives it this home too
         os.environ["USERPROFILE" if sys.platform == "win32" else "HOME"] = os.path.abspath(os.sep)
     try:
-        status = app(
+        status = _parser(arguments[0] if arguments else "")(
             arguments, prog_name="envforge", standalone_mode=False, obj=arguments[len(own) + 1 :]
         )
         if status != 130:  # typer's answer to Ctrl-C

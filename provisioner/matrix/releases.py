@@ -2,6 +2,7 @@
 
 import datetime
 import enum
+import functools
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -376,9 +377,7 @@ class Matrix:
 
     def releases_in(self, versions: SpecifierSet) -> list[Release]:
         """Oldest first. A vendor's patch counts for its release."""
-        every = (*self.releases, *(build.release for build in self.builds.values()))
-        minors = {each.version for each in every if each.has_patch_in(versions)}
-        return [each for each in self.releases if each.version in minors]
+        return list(_releases_in(self, versions))
 
     def distance(self, one: Release, other: Release) -> int:
         low, high = sorted((one.version, other.version))
@@ -414,3 +413,10 @@ class Matrix:
             and release.version in pair.releases
             and capability in pair.capabilities
         ]
+
+
+@functools.lru_cache(maxsize=256)
+def _releases_in(matrix: Matrix, versions: SpecifierSet) -> tuple[Release, ...]:
+    every = (*matrix.releases, *(build.release for build in matrix.builds.values()))
+    minors = {each.version for each in every if each.has_patch_in(versions)}
+    return tuple(each for each in matrix.releases if each.version in minors)

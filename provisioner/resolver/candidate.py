@@ -13,7 +13,7 @@ from provisioner.matrix.fit import DriverFloor, Fit, FitKind, driver_floor, judg
 from provisioner.matrix.releases import CPU, OFFICIAL, Matrix, Patch, Release, Stack
 from provisioner.model.request import Gpu, Request, Target, driver_is_at_least
 from provisioner.model.route import LocalCuda
-from provisioner.requirements import Rule, overlap, series
+from provisioner.requirements import Rule, admits_minor
 from provisioner.resolver.local_stack import local_stack
 from provisioner.system.platforms import Platform, System
 
@@ -104,7 +104,7 @@ def _of_build(
         return patches
     found: list[Candidate] = []
     for patch in by_preference(release, patches, () if cpu else target.gpus):
-        fitting = [e for e in patch.pythons[platform] if overlap(pythons, series(e))]
+        fitting = [e for e in patch.pythons[platform] if admits_minor(pythons, e)]
         if not fitting:
             continue
         bare = Candidate(release, distribution, patch, fitting[0], platform)

@@ -22,7 +22,7 @@ from provisioner.model.evidence import Role, Topic
 from provisioner.model.period import Period
 from provisioner.model.request import Request, Target, parse_version_range
 from provisioner.model.route import USUAL
-from provisioner.requirements import overlap, series
+from provisioner.requirements import admits_minor, overlap
 from provisioner.resolver import packages
 from provisioner.resolver.candidate import Candidate, Obstacle, candidates_of
 from provisioner.resolver.operators import has_nvcc
@@ -138,7 +138,7 @@ class Ranking:
         return demands
 
     def _has_python(self, release: Release) -> bool:
-        return any(overlap(self.pythons, series(e)) for e in release.pythons(self.target.platform))
+        return any(admits_minor(self.pythons, e) for e in release.pythons(self.target.platform))
 
     @property
     def is_python_2(self) -> bool:

@@ -77,6 +77,7 @@ def states(change):
     return old, files()
 
 
+@pytest.mark.slow
 def test_a_kill_at_every_step_of_a_change(states):
     command = ("sync", "env", "--lock", "new.lock", "--no-verify")
     ends = [states.index(as_python_finds_it()) for _ in stopped_at_each_step("old", 2, *command)]
@@ -93,6 +94,7 @@ def stop_before_the_commit(monkeypatch, *command):
     assert (ENV / undo.FOLDER / undo.JOURNAL).exists()
 
 
+@pytest.mark.slow
 def test_a_kill_at_every_step_of_taking_it_back(states, monkeypatch):
     shutil.rmtree(ENV)
     Path("old").rename(ENV)

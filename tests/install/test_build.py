@@ -73,6 +73,7 @@ def test_stopped_in_each_phase(envforge, stack, phase, number):
 
 
 @pytest.mark.parametrize("number", [*SIGNALS, signal.SIGTERM])
+@pytest.mark.large_cuda
 def test_stopped_while_downloading_it_resumes(envforge, stack, number):
     stack.mirror.faults[stack.cuda] = ["stalled"]
     process = start(*stack.create())

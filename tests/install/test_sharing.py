@@ -166,6 +166,7 @@ def test_copies_on_request(envforge, stack, monkeypatch):
     assert_independent(stack, "one", "two")
 
 
+@pytest.mark.large_cuda
 def test_reflinks_share_space_and_nothing_else(envforge, stack, xfs, monkeypatch):
     monkeypatch.setenv("ENVFORGE_CACHE_DIR", str(xfs / "cache"))
     size = len(stack.CUDA_BYTES)

@@ -17,6 +17,7 @@ def impatient(monkeypatch):
 
 
 @pytest.mark.parametrize("fault", ["truncated", "stalled", "wrong-bytes", 429, 500])
+@pytest.mark.large_cuda
 def test_a_passing_fault_is_retried(envforge, stack, fault):
     for file in (stack.cuda, stack.tensorflow):
         stack.mirror.faults[file] = [fault]
@@ -26,12 +27,14 @@ def test_a_passing_fault_is_retried(envforge, stack, fault):
     assert (first, second is not None) == (None, fault in ("truncated", "stalled"))
 
 
+@pytest.mark.large_cuda
 def test_a_server_that_cannot_resume_is_read_from_the_start(envforge, stack):
     stack.mirror.faults[stack.cuda] = ["truncated", "no-ranges"]
     assert envforge(*stack.create()).exit_code == 0
     stack.assert_whole("env")
 
 
+@pytest.mark.large_cuda
 def test_a_line_that_keeps_breaking_gets_there_in_the_end(envforge, stack):
     stack.mirror.faults[stack.cuda] = ["truncated"] * (client.ATTEMPTS + 1)
     assert envforge(*stack.create()).exit_code == 0

@@ -4,6 +4,8 @@ import os
 import shutil
 import sys
 
+import pytest
+
 from tests.conftest import execute
 from tests.projects.conftest import ENV, LOCK, installed, versions
 
@@ -54,6 +56,7 @@ def killed_at_each_step(project, *command):
         yield
 
 
+@pytest.mark.slow
 def test_a_kill_while_a_change_writes_both_locks(made, do):
     seen = set()
     for _ in killed_at_each_step(made, "add", "plots"):
@@ -66,6 +69,7 @@ def test_a_kill_while_a_change_writes_both_locks(made, do):
     assert seen == {(False, False), (True, False), (True, True)}
 
 
+@pytest.mark.slow
 def test_a_kill_while_create_writes_both_locks(project, do):
     seen = set()
     for _ in killed_at_each_step(project, "create", "--cpu"):

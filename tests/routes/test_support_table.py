@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from packaging.version import Version
 
 from provisioner.errors import NothingFitsError
@@ -30,6 +31,7 @@ def route_of(matrix, release, capability):
     return "no"
 
 
+@pytest.mark.slow
 def test_every_release_and_card_has_the_resolver_s_answer(matrix):
     section = PAGE.read_text().partition("## Which card fits")[2]
     lines = re.search(r"(?m)(^\|.*\n)+", section)[0].splitlines()

@@ -21,6 +21,7 @@ def two(envforge, stack):
     envforge("delete", "gone", "--yes")
 
 
+@pytest.mark.large_cuda
 def test_only_what_an_environment_uses_stays(envforge, stack, two):
     (CACHE / "listed").mkdir()
     (CACHE / "listed/private").touch()  # which keeps a stranger's namesake out

@@ -30,6 +30,7 @@ def states(envforge):
     return {Path(each["path"]).name: each["state"] for each in found}
 
 
+@pytest.mark.large_cuda
 def test_list_finds_an_environment_from_anywhere(envforge, made, stack, monkeypatch):
     envforge("create", "--name", "named", "--lock", stack.path, "--no-verify")
     monkeypatch.chdir("/")

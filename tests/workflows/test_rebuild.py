@@ -294,6 +294,7 @@ def test_a_full_disk_leaves_the_old_one_in_place(envforge, wreck, monkeypatch):
 
 
 @pytest.mark.parametrize("course", ["accepted", "rejected", "undo"])
+@pytest.mark.slow
 def test_killed_at_every_step_the_next_run_leaves_one_whole(envforge, stack, monkeypatch, course):
     stand_in_probe(monkeypatch, lambda _: "passed")
     envforge(*stack.create())
