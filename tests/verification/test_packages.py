@@ -160,7 +160,11 @@ def test_the_names_are_those_asked_for_that_the_lock_installs():
     )
     assert json.loads(checklist_for(lock))["packages"] == ["numpy", "typing-extensions"]
     stored = checklist_for(lock_file.read(SAMPLES / "format-2.lock"))
-    assert json.loads(stored) == {"packages": ["layers", "six", "trainer"], "code": None}
+    assert json.loads(stored) == {
+        "packages": ["layers", "six", "trainer"],
+        "code": None,
+        "frameworks": {"tensorflow": True},
+    }
 
 
 def test_the_command_runs_here_activated_and_is_judged_by_its_status(probe):

@@ -35,10 +35,11 @@ def test_list_finds_an_environment_from_anywhere(envforge, made, stack, monkeypa
     monkeypatch.chdir("/")
     env, named = envforge("list", "--json").json["environments"]
     assert env.pop("size") > len(stack.CUDA_BYTES)
-    versions = {"tensorflow": "2.15.1", "python": PYTHON, "cuda": None}
+    versions = {"tensorflow": "2.15.1", "torch": None, "python": PYTHON, "cuda": None}
+    versions |= {"framework": "tensorflow", "version": "2.15.1"}
     assert env == {"path": str(made), "name": None, **versions, "state": "ready", "backups": []}
     assert named["name"] == "named"
-    assert envforge("list").stdout.splitlines()[2].split()[:2] == ["named", "2.15.1"]
+    assert envforge("list").stdout.splitlines()[2].split()[:3] == ["named", "TensorFlow", "2.15.1"]
 
 
 def test_list_copes_with_moves_and_deletions(envforge, made):

@@ -45,9 +45,7 @@ def test_packages_are_of_the_project_s_time(lock):
     )  # for a later `add`
 
 
-def test_a_bare_create_installs_the_package_and_writes_only_its_lock(
-    envforge, folder, monkeypatch
-):
+def test_a_bare_create_installs_the_package_and_writes_only_its_lock(envforge, folder, monkeypatch):
     before = state_of(folder)
     monkeypatch.chdir(folder)
     command = ("create", "../env", "--no-verify", "--json", *STACK[2:])
