@@ -99,11 +99,12 @@ class Inspection:
                 hints = [*error.hints, f"or do without it, by {how}"]
                 message = f"{source.where}: {error.message}"
                 raise NothingFitsError(error.code, message, hints) from None
-            # What git said may name this machine's proxy or paths, so no lock holds it.
-            text = f"Left out {source.location}: it could not be fetched."
-            cited = f"Left out {source.label} ({source.where}). {error.message}"
-            change = Change(source.name or source.location, "it could not be fetched")
-            self.notes.append(Note(NoteKind.LEFT_OUT, text, source.name, cited, (change,)))
+            self._leave_out(source, "it could not be fetched", error)
+            return None
+        except EnvforgeError as error:
+            if source.is_needed or error.code != "project-failed":
+                raise
+            self._leave_out(source, "its build fails", error)
             return None
         name = one.metadata.name
         if not known and (other := self.found.get(name)):
@@ -114,6 +115,13 @@ class Inspection:
             return None
         self.found[name] = replace(one, source=replace(one.source, name=name, extras=extras))
         return self.found[name]
+
+    def _leave_out(self, source: Source, reason: str, error: EnvforgeError) -> None:
+        # The error may name this machine's proxy or paths, so no lock holds it.
+        text = f"Left out {source.location}: {reason}."
+        cited = f"Left out {source.label} ({source.where}). {error.message}"
+        change = Change(source.name or source.location, reason)
+        self.notes.append(Note(NoteKind.LEFT_OUT, text, source.name, cited, (change,)))
 
     def _further_sources(self, one: Inspected) -> Iterator[Source]:
         for needed in filter(self._applies, one.needs):

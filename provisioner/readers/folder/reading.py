@@ -187,4 +187,7 @@ def _usage(parts: Sequence[Part], *, is_package: bool) -> Usage:
 
 def _source(tree: Tree, package: PurePosixPath) -> Source:
     folder = tree.root / package.parent
-    return Source(location=portable(folder), address=str(folder), where=place(package))
+    # Its scripts run from the folder whether or not it installs.
+    return Source(
+        location=portable(folder), address=str(folder), where=place(package), is_needed=False
+    )

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from provisioner.lockfile import lock_file
+from tests.conftest import envforge_process
 from tests.readers.folder.conftest import ANY, commit_on, state_of, write
 from tests.sources.conftest import STACK, project, value_of
 from tests.workflows.test_rebuild import stand_in_probe
@@ -57,6 +58,19 @@ def test_a_bare_create_installs_the_package_and_writes_only_its_lock(envforge, f
     assert state_of(folder) == before
     Path("src/trainer.py").write_text("VALUE = 'edited'")
     assert value_of("trainer", "../env") == "edited"
+
+
+def test_a_project_whose_own_build_fails_gets_its_packages(envforge, solvable, lock, monkeypatch):
+    setup = "import nowhere, setuptools\nsetuptools.setup(name='old', packages=nowhere.ALL)\n"
+    files = {"setup.py": setup, "train.py": "import tensorflow, frames\n"}
+    write(files | {"requirements.txt": f"tensorflow=={STACK[1]}\nframes\n"}, "old")
+    monkeypatch.chdir("old")
+    made = envforge("create", "--no-verify", "--json", *STACK[2:])
+    assert made.json["plan"]["left_out"] == [{"name": ".", "reason": "its build fails"}]
+    assert "nowhere" in " ".join(made.json["plan"]["warnings"])
+    assert envforge_process("run", "python", "-c", "import frames").exit_code == 0
+    assert envforge("create", "--no-verify", "--json", *STACK[2:]).json["built"] is False
+    assert envforge("sync", "--no-verify", "--locked").exit_code == 0
 
 
 def test_a_dockerfile_holds_the_project_and_not_its_secrets(envforge, lock, folder):
