@@ -182,6 +182,7 @@ class UvSolver:
 
     def _read_sdists(self, pins: Mapping[str, str], python: Version) -> None:
         """Together, which spares a run of uv for each."""
+        pins = dict(sorted(pins.items() - self._services.known_wheels))
         self._catalog.fetch(pins)
         files = {pin: self._catalog[pin[0]].file(Version(pin[1]), python) for pin in pins.items()}
         sources = (pin for pin, file in files.items() if file and not file.name.endswith(".whl"))

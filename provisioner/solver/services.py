@@ -26,6 +26,7 @@ class Services:
         self.conda = CondaSolver(store.repositories, store.cache.root, self.new_folder())
         self._said: set[str] = set()
         self.is_index_slow = False
+        self.known_wheels: set[tuple[str, str]] = set()  # pins whose file lists need no reading
         self.sdists: dict[str, Sdist] = {}  # by sha256
         self.slow_builds: set[str] = set()  # likewise
         self.interpreters: dict[tuple[CondaPackage, ...], Path] = {}

@@ -54,6 +54,8 @@ class Solver:
         self._rules, self._wanted = resolution.rules, resolution.wanted
         self._services, self._catalog, self._conda = services, services.catalog, services.conda
         self._repositories = services.store.repositories
+        locked = self._base.pypi if self._base else ()
+        services.known_wheels |= {(e.name, e.version) for e in locked if not e.is_sdist}
 
     @cached_property
     def period(self) -> datetime.date | None:
