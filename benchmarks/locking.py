@@ -1,4 +1,7 @@
-"""A warm `lock -r` against `uv pip compile` on the same list: python -m benchmarks.locking"""
+"""A warm `lock -r` against `uv pip compile`, on one list and one loopback index.
+
+python -m benchmarks.locking
+"""
 
 import argparse
 import os
@@ -13,6 +16,7 @@ from pathlib import Path
 from uv import find_uv_bin
 
 from benchmarks.measuring import measure
+from benchmarks.replay import replayed
 from provisioner.network.repositories import Repositories
 from provisioner.system.locations import cache_root
 
@@ -51,6 +55,7 @@ def compare(folder: Path, rounds: int) -> None:
         "uv pip compile": (uv, lambda: None),
         "lock -r, list changed": (lock, forget_answers),
         "lock -r, same list": (lock, lambda: None),
+        "envforge --version": ([sys.executable, "-m", "provisioner", "--version"], lambda: None),
     }
 
     def take(command: Command, prepare: Callable[[], None]) -> tuple[float, float]:
@@ -61,14 +66,17 @@ def compare(folder: Path, rounds: int) -> None:
 
     # The first round warms the caches.
     taken = [{name: take(*each) for name, each in contenders.items()} for _ in range(rounds + 1)]
+    unit = statistics.median(each["uv pip compile"][0] for each in taken[1:])
     for name in contenders:
         wall, cpu = (statistics.median(each[name][i] for each in taken[1:]) for i in (0, 1))
-        print(f"{name:24} {wall:5.2f} s  {cpu:5.2f} CPU s")
+        print(f"{name:24} {wall:5.2f} s  {cpu:5.2f} CPU s  {wall / unit:4.1f} times uv")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=7)
     with tempfile.TemporaryDirectory() as name:
-        os.environ.setdefault("ENVFORGE_CACHE_DIR", str(Path(name, "cache")))
-        compare(Path(name), parser.parse_args().rounds)
+        os.environ["ENVFORGE_CACHE_DIR"] = str(Path(name, "cache"))
+        with replayed(Repositories(cache_root()).indexes[0].reveal()) as index:
+            os.environ["PIP_INDEX_URL"] = index
+            compare(Path(name), parser.parse_args().rounds)

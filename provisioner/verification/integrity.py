@@ -3,7 +3,6 @@
 import os
 import stat
 from collections.abc import Iterator
-from dataclasses import replace
 
 from provisioner.prefix import ledger, state
 from provisioner.prefix.inventory import Inventory, take_inventory
@@ -12,13 +11,13 @@ from provisioner.prefix.ledger import Ledger
 from provisioner.prefix.records import changed_files
 from provisioner.prefix.state import WRITTEN
 from provisioner.system.quoting import quote
-from provisioner.verification.report import Check, CheckKind, Report, Status
+from provisioner.verification.report import Check, CheckKind, Status
 
 _MOST_NAMED = 3
 _READ_OR_RUN = 0o555
 
 
-def with_file_faults(report: Report, prefix: Prefix) -> Report:
+def file_faults(prefix: Prefix) -> list[Check]:
     inventory = take_inventory(prefix)
     mend = f"Mend it with: envforge {'rebuild' if inventory.was_moved else 'sync'} {quote(prefix)}"
     faults = {}
@@ -29,11 +28,10 @@ def with_file_faults(report: Report, prefix: Prefix) -> Report:
     if changes := [*_changed_contents(inventory, written), *modes]:
         more = [f"and {len(changes) - _MOST_NAMED} more"] if len(changes) > _MOST_NAMED else []
         faults["Files"] = ", ".join([*changes[:_MOST_NAMED], *more]) + "."
-    failed = [
+    return [
         Check(name=name, status=Status.FAILED, detail=f"{fault} {mend}", kind=CheckKind.FILES)
         for name, fault in faults.items()
     ]
-    return replace(report, checks=[*report.checks, *failed])
 
 
 def _changed_contents(inventory: Inventory, written: Ledger) -> list[str]:

@@ -3,6 +3,7 @@
 import io
 import os
 import socket
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -25,7 +26,7 @@ from provisioner.progress import Progress
 from provisioner.system.files import can_write_in
 from provisioner.system.processes import keep_log
 from provisioner.system.quoting import quote
-from provisioner.verification.integrity import with_file_faults
+from provisioner.verification.integrity import file_faults
 from provisioner.verification.launcher import launch, parse_launcher
 from provisioner.verification.probe import ProbeOptions, lock_in, probe, probe_arguments
 from provisioner.verification.report import Check, CheckKind, Report, Status
@@ -84,8 +85,13 @@ def verify(prefix: Prefix, options: ProbeOptions, progress: Progress) -> Report:
 
 def check(prefix: Prefix, options: ProbeOptions, progress: Progress) -> Report:
     """The verdict of every command, also in the middle of a change."""
+    pool = ThreadPoolExecutor(1)
+    # The files are read beside the probe, unless the user's command may change them.
+    reading = None if options.command else pool.submit(file_faults, prefix)
+    pool.shutdown(wait=False)
     report = probe(prefix, load_matrix(), options, progress)
-    return explain(with_file_faults(report, prefix), prefix)
+    faults = reading.result() if reading else file_faults(prefix)
+    return explain(replace(report, checks=[*report.checks, *faults]), prefix)
 
 
 def verify_on_nodes(
@@ -97,7 +103,7 @@ def verify_on_nodes(
     # The nodes see the environment; failing that, they nearly always see the home folder.
     shared = prefix.path if can_write_in(prefix.path) else Path.home()
     report = launch(words, prefix.interpreter, arguments, shared, options.idle_timeout, progress)
-    report = with_file_faults(report, prefix)
+    report = replace(report, checks=[*report.checks, *file_faults(prefix)])
     return explain(report)  # this machine's GPUs and variables say nothing about the nodes'
 
 

@@ -38,8 +38,7 @@ from provisioner.store import pack
 from provisioner.system.platforms import LINUX_64
 from provisioner.system.processes import Finished
 from provisioner.verification import launcher, transcript
-from provisioner.verification.integrity import with_file_faults
-from provisioner.verification.report import Report
+from provisioner.verification.integrity import file_faults
 from provisioner.workflows.recipe import given_lock, read_recipe
 from provisioner.workflows.selection import Selection, resolve_selection
 from tools.fuzz import seeds
@@ -162,7 +161,7 @@ def _environment(data: bytes) -> object:
         (prefix / name).parent.mkdir(parents=True, exist_ok=True)
         (prefix / name).write_bytes(content if name == label else text.encode())
     assert replacement.recover(prefix.path, Progress())
-    with_file_faults(Report(checks=[]), prefix)
+    file_faults(prefix)
     state.read_record(prefix.path)
     inventory = take_inventory(prefix)
     commands = [redact(restore_command(each, prefix)) for each in inventory.distributions]
