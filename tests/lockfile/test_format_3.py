@@ -22,6 +22,14 @@ def test_the_sample_opens_whole():
     assert lock_file.dumps(lock) == SAMPLE.read_text()
 
 
+def test_the_sample_of_a_pytorch_project_opens_whole():
+    sample = SAMPLES / "format-3-project.lock"
+    lock = lock_file.read(sample)
+    assert (lock.plan.title, lock.listed) == ("PyTorch 1.4.0", ("torch==1.4.0", "tqdm"))
+    assert lock.request.code.names == ("torch", "torch.nn.Linear")
+    assert lock_file.dumps(lock) == sample.read_text()
+
+
 def test_a_lock_cut_short_anywhere_is_refused():
     lines = SAMPLE.read_text().splitlines(keepends=True)
     for count in (*range(0, len(lines), 37), *range(len(lines) - 110, len(lines))):
