@@ -2,18 +2,7 @@
 
 import re
 
-import typer
-
-from provisioner.cli.main import app
-
-
-def commands(command, words=()):
-    yield words, command
-    for name, each in getattr(command, "commands", {}).items():
-        yield from commands(each, (*words, name))
-
-
-COMMANDS = dict(commands(typer.main.get_command(app)))
+from tools.commands_page import COMMANDS
 
 
 def parse(arguments):

@@ -17,7 +17,7 @@ _INTRODUCTION = """\
 
 With `--json`, a command that fails prints one of these as `error.code`, beside a message and hints
 for the case at hand. [Formats](formats.md#exit-codes) has the exit codes, and the doctor has
-[codes of its own](findings.md). `python -m tools.errors_page` writes this page.
+[codes of its own](findings.md). `python -m tools.errors_page` writes this whole page.
 
 | Code | Meaning |
 |---|---|

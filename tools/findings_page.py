@@ -9,8 +9,8 @@ PAGE = Path(__file__).parent.parent / "docs" / "findings.md"
 _INTRODUCTION = """\
 # Finding codes
 
-What [`envforge doctor`](doctor.md) can report: each code's cause, then its cure. The doctor itself
-prints the commands, for your release and platform. This page is written from
+What [`envforge doctor`](failures.md#ask-the-doctor) can report: each code's cause, then its cure. The doctor itself
+prints the commands, for your release and platform. This whole page is written from
 `matrices/findings.toml` by `python -m tools.findings_page`.
 """
 
