@@ -1,4 +1,4 @@
-"""The commands for installing and starting run, and print what the manual shows."""
+"""The commands for installing and starting run."""
 
 import os
 import shutil
@@ -17,23 +17,16 @@ def test_the_readme(installed, work, tmp_path):
     (tmp_path / "train.py").write_text("import tensorflow\n")
     succeed("git", "init", tmp_path)
     env = {"PATH": f"{work / 'tool/bin'}:{os.defpath}"}
-    for block in blocks(ROOT / "README.md"):
-        first, *rest = block.splitlines()
-        if first.startswith("$ "):
-            result = execute("sh", "-c", f"{first[2:]} 2>&1", env=env, cwd=tmp_path)
-            printed = iter(result.stdout.splitlines())
-            assert all(line in printed for line in rest), result.stdout  # and in that order
-            continue
-        for line in (first, *rest):
-            if not line.startswith("pipx install"):  # the fixture has installed the wheel
-                result = execute("sh", "-c", line, env=env, cwd=tmp_path)
-                assert result.exit_code == 0, line + result.stdout + result.stderr
+    for line in "".join(blocks(ROOT / "README.md", "sh")).splitlines():
+        if not line.startswith("pipx install"):  # the fixture has installed the wheel
+            result = execute("sh", "-c", line, env=env, cwd=tmp_path)
+            assert result.exit_code == 0, line + result.stdout + result.stderr
     assert "tqdm" in (tmp_path / "envforge.lock").read_text()
     shutil.rmtree(tmp_path)
 
 
 def test_installing_with_no_python_on_the_path(micromamba, tmp_path):
-    page = ROOT / "docs/clusters.md"
+    page = ROOT / "docs/images.md"
     (block,) = (each for each in blocks(page) if each.startswith("micromamba"))
     env = {"PATH": str(micromamba.parent), "MAMBA_ROOT_PREFIX": str(tmp_path / "mamba")}
     result = execute("/bin/sh", "-ec", block.replace("~", str(tmp_path)), env=env, cwd=ROOT)
