@@ -9,9 +9,9 @@ PAGE = Path(__file__).parent.parent / "docs" / "findings.md"
 _INTRODUCTION = """\
 # Finding codes
 
-What [`envforge doctor`](failures.md#ask-the-doctor) can report: each code's cause, then its cure. The doctor itself
-prints the commands, for your release and platform. This whole page is written from
-`matrices/findings.toml` by `python -m tools.findings_page`.
+What [`envforge doctor`](failures.md#ask-the-doctor) can report: each code's cause, then its
+cure. The doctor itself prints the commands, for your release and platform. This whole page is
+written from `matrices/findings.toml` by `python -m tools.findings_page`.
 """
 
 

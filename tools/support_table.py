@@ -46,7 +46,8 @@ card, and gives the oldest driver that will do.
 
 {tensorflow}
 {pytorch}
-"Yes" means native code, and "compiles" that the driver [compiles PTX once](cards.md#compiling-once).
+"Yes" means native code, and "compiles" that the driver
+[compiles PTX once](cards.md#compiling-once).
 "Variant" is a build from [PyTorch's own index](cards.md#pytorch). [A new card](cards.md) explains
 the repair, the options, and how old code gets the cards of a later row.
 
@@ -54,8 +55,8 @@ the repair, the options, and how old code gets the cards of a later row.
 
 "Trains" means that a Keras model fits, saves and reloads. The stand-in GPU is a driver that lists a
 device and computes nothing; "yes" means that the unactivated Python lists it and has loaded its own
-cuDNN. TensorFlow 1.13 has no call that only lists GPUs. The "solved" rows are patches that plain pip
-or `[and-cuda]` gets wrong. A release's second row is for cards that its first does not cover.
+cuDNN. TensorFlow 1.13 has no call that only lists GPUs. The "solved" rows are patches that plain
+pip or `[and-cuda]` gets wrong. A release's second row is for cards that its first does not cover.
 
 {built}"""
 _BUILT = (

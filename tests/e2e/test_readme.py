@@ -13,15 +13,16 @@ pytestmark = pytest.mark.e2e
 
 
 def test_the_readme(installed, work, tmp_path):
-    (tmp_path / "requirements.txt").write_text("tensorflow-gpu==2.6.*\npandas\n")
-    (tmp_path / "train.py").write_text("import tensorflow\n")
-    succeed("git", "init", tmp_path)
+    project = tmp_path / "project"
+    succeed("git", "init", project)
+    (project / "requirements.txt").write_text("tensorflow-gpu==2.6.*\npandas\n")
+    (project / "train.py").write_text("import tensorflow\n")
     env = {"PATH": f"{work / 'tool/bin'}:{os.defpath}"}
-    for line in "".join(blocks(ROOT / "README.md", "sh")).splitlines():
-        if not line.startswith("pipx install"):  # the fixture has installed the wheel
-            result = execute("sh", "-c", line, env=env, cwd=tmp_path)
-            assert result.exit_code == 0, line + result.stdout + result.stderr
-    assert "tqdm" in (tmp_path / "envforge.lock").read_text()
+    install, life = blocks(ROOT / "README.md", "sh")
+    _, start = install.split("\n", 1)  # the fixture has installed the wheel
+    assert succeed("sh", "-ec", start, env=env, cwd=tmp_path).stdout.endswith("\n2.6.5\n")
+    succeed("sh", "-ec", life, env=env, cwd=project)
+    assert "tqdm" in (project / "envforge.lock").read_text()
     shutil.rmtree(tmp_path)
 
 
