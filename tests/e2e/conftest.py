@@ -1,6 +1,7 @@
 """Real environments, built once by an envforge that was installed from its wheel."""
 
 import functools
+import os
 import shutil
 import sys
 
@@ -40,6 +41,14 @@ def work(tmp_path_factory):
     shutil.rmtree(folder)
 
 
+@pytest.fixture(scope="module")
+def module_work(tmp_path_factory):
+    """For environments that one module shares, and the next has no room for."""
+    folder = tmp_path_factory.mktemp("module")
+    yield folder
+    shutil.rmtree(folder)
+
+
 @pytest.fixture(scope="session")
 def installed(work):
     succeed(find_uv_bin(), "build", "--wheel", "--out-dir", work / "dist", ROOT)
@@ -66,6 +75,28 @@ def environment(created, work):
         return work / f"tf-{version}"
 
     return find
+
+
+@pytest.fixture(scope="session")
+def disk_at_start(work):
+    return shutil.disk_usage(work).used
+
+
+@pytest.fixture(autouse=True)
+def room(installed, created, work, disk_at_start):
+    """Above TEST_DISK_GB, the cache is pruned. If that is not enough, the shared stacks go too."""
+
+    def is_over():
+        limit = float(os.environ.get("TEST_DISK_GB", "inf")) * 1e9
+        return shutil.disk_usage(work).used - disk_at_start > limit
+
+    if is_over():
+        assert installed("cache", "prune").exit_code == 0
+    if is_over():
+        created.cache_clear()
+        for each in work.glob("tf-*"):
+            shutil.rmtree(each)
+        assert installed("cache", "prune").exit_code == 0
 
 
 @pytest.fixture

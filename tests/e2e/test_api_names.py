@@ -27,8 +27,8 @@ for path, module in queue:
 
 
 @pytest.mark.parametrize("version", ["1.4", "1.15", "2.13", "2.17"])
-def test_the_table_rules_out_no_name_that_a_real_release_has(installed, work, version):
-    path = work / f"names-{version}"
+def test_the_table_rules_out_no_name_that_a_real_release_has(installed, tmp_path, version):
+    path = tmp_path / "env"
     assert installed("create", path, "--tf", version, "--cpu", "--no-verify").exit_code == 0
     printed = succeed(path / "bin" / "python", "-c", LIST_NAMES).stdout.split()
     found = {name: look_up(name) for name in printed if name.startswith("tensorflow.")}

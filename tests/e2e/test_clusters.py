@@ -13,9 +13,10 @@ MPIRUN = "mpirun --allow-run-as-root --oversubscribe --bind-to none"
 
 
 @pytest.fixture(scope="module")
-def prefix(installed, cpu_lock, work):
-    assert installed("create", "shared env", "--lock", cpu_lock, "--no-verify").exit_code == 0
-    return work / "shared env"
+def prefix(installed, cpu_lock, module_work):
+    path = module_work / "shared env"
+    assert installed("create", path, "--lock", cpu_lock, "--no-verify").exit_code == 0
+    return path
 
 
 @pytest.fixture(scope="module")

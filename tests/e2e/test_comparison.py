@@ -22,11 +22,11 @@ TOLERANCE = 1e-4
 
 
 @pytest.fixture(scope="module")
-def python(installed, work):
+def python(installed, module_work):
     @functools.cache
     def build(release):
         route = [] if release == "1.15" else ["--tf1"]
-        prefix = work / f"comparison-{release}"
+        prefix = module_work / release
         result = installed("create", prefix, "--tf", release, "--cpu", "--with", "scipy", *route)
         assert result.exit_code == 0, result.stdout + result.stderr
         return prefix / "bin" / "python"

@@ -59,10 +59,10 @@ BREAKAGES = {
 
 
 @pytest.fixture(scope="module")
-def python(installed, work):
-    result = installed("create", "base", "--tf", "2.15", "--cpu", "--no-verify")
+def python(installed, module_work):
+    result = installed("create", module_work / "base", "--tf", "2.15", "--cpu", "--no-verify")
     assert result.exit_code == 0, result.stderr
-    return work / "base/bin/python"
+    return module_work / "base/bin/python"
 
 
 @pytest.fixture

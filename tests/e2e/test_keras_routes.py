@@ -2,6 +2,7 @@
 
 import functools
 import json
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -45,12 +46,12 @@ print(settings.tensor_float_32_execution_enabled())
 
 
 @pytest.fixture(scope="module")
-def build(installed, tmp_path_factory):
+def build(installed, module_work):
     """The environment's Python, and what `create` checked."""
 
     @functools.cache
     def create(*selection):
-        prefix = tmp_path_factory.mktemp("keras") / "env"
+        prefix = Path(tempfile.mkdtemp(dir=module_work), "env")
         result = installed("create", prefix, "--cpu", "--json", *selection)
         assert result.exit_code == 0, result.stdout + result.stderr
         passed = {name for name, each in result.checks.items() if each["status"] == "passed"}

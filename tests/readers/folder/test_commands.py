@@ -65,6 +65,7 @@ def test_a_project_whose_own_build_fails_gets_its_packages(envforge, solvable, l
     files = {"setup.py": setup, "train.py": "import tensorflow, frames\n"}
     write(files | {"requirements.txt": f"tensorflow=={STACK[1]}\nframes\n"}, "old")
     monkeypatch.chdir("old")
+    assert envforge("create", "--with", ".", "--json", *STACK[2:]).error == (1, "project-failed")
     made = envforge("create", "--no-verify", "--json", *STACK[2:])
     assert made.json["plan"]["left_out"] == [{"name": ".", "reason": "its build fails"}]
     assert "nowhere" in " ".join(made.json["plan"]["warnings"])
