@@ -17,9 +17,11 @@ from hypothesis import settings
 from provisioner.cli.main import GC_THRESHOLD, run
 from provisioner.host import cuda_search, detection, devices
 from provisioner.lockfile import lock_file
+from provisioner.lockfile.lock import Lock, Runtime
 from provisioner.matrix import files as matrix_files
 from provisioner.matrix.files import build_matrix, load_matrix, read_tables
-from tests import shortcuts as in_process
+from provisioner.solver import locks
+from tests import shortcuts
 from tests.mirror import Mirror
 from tests.packages import PYTHON, RESUMABLE_CUDA, TENSORFLOW, TinyStack, wheel
 
@@ -143,7 +145,9 @@ def one_certificate(tmp_path_factory):
 
 
 @pytest.fixture
-def mirror(home, monkeypatch, one_certificate):
+def mirror(home, monkeypatch, one_certificate, request):
+    if not request.node.get_closest_marker("real_workers"):
+        shortcuts.take(monkeypatch)
     for name in ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_DIR"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("SSL_CERT_FILE", str(one_certificate))
@@ -160,12 +164,7 @@ def mirrors(home, monkeypatch):
 
 
 @pytest.fixture
-def shortcuts(monkeypatch):
-    in_process.take(monkeypatch)
-
-
-@pytest.fixture
-def stack(mirror, tmp_path, shortcuts, request):
+def stack(mirror, tmp_path, request):
     if request.node.get_closest_marker("large_cuda"):
         return TinyStack(mirror, tmp_path / "tiny.lock", RESUMABLE_CUDA)
     return TinyStack(mirror, tmp_path / "tiny.lock")
@@ -227,6 +226,17 @@ def lock(envforge, solvable):
         return {each.name: each.version for each in lock_file.read(Path("envforge.lock")).pypi}
 
     return solve
+
+
+@pytest.fixture
+def stand_in_solver(monkeypatch):
+    """Gives an empty lock, where only the plan matters. tests/solver has the real one."""
+
+    def lock_for(resolution, *_, **__):
+        request, plan = resolution.request, resolution.plan
+        return Lock(request=request, plan=plan, runtime=Runtime(), conda=(), pypi=())
+
+    monkeypatch.setattr(locks, "lock_for", lock_for)
 
 
 @pytest.fixture

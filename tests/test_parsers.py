@@ -14,9 +14,14 @@ from tools.fuzz.seeds import JOURNAL, pack_of, source_archive
 
 
 @pytest.mark.parametrize("name", PARSERS)
+def test_each_seed_gives_a_value(name):
+    assert all(check(PARSERS[name], seed) for seed in PARSERS[name].seeds())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", PARSERS)
 def test_any_input_gives_a_value_or_an_error(name):
     parser, seeds = PARSERS[name], PARSERS[name].seeds()
-    assert all(check(parser, seed) for seed in seeds)
 
     @settings(max_examples=100)
     @given(st.builds(mutated, st.sampled_from(seeds), st.randoms(use_true_random=True)))

@@ -197,8 +197,9 @@ def test_in_a_solver_s_long_explanation():
 
 def test_in_the_traceback_of_a_bug():
     script = (
-        "import sys; from provisioner.cli import main;"
-        "main.run = lambda _: {}[sys.argv[1]]; main.main()"
+        "import sys; from provisioner.cli import main; from provisioner.host import detection;"
+        "url, sys.argv[1] = sys.argv[1], 'detect'; "
+        "detection.detect = lambda _: {}[url]; main.main()"
     )
     result = execute(sys.executable, "-c", script, URLS[0])
     assert "KeyError: 'https://****@index.invalid/simple'" in result.stderr

@@ -20,7 +20,7 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters["shell"] = lambda value: shlex.quote(str(value))
     # A JSON string is also a YAML string and a Python string.
-    environment.filters["quoted"] = lambda value: json.dumps(value, sort_keys=True)
+    environment.filters["quoted"] = json.JSONEncoder(sort_keys=True).encode
     return environment
 
 

@@ -156,6 +156,7 @@ time.sleep(600)
 """
 
 
+@pytest.mark.slow
 def test_a_long_run_counts_as_still_running_and_its_whole_group_ends(make, fix):
     make(LONG, "tqdm", written="2018-06-01")
     result = fix("--patience", "4")

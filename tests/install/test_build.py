@@ -15,6 +15,7 @@ import pytest
 from provisioner.install import links
 from tests.conftest import CACHE, COMMAND, envforge_process, execute
 
+pytestmark = pytest.mark.real_workers
 SIGNALLED_AFTER = """
 import os, pkgutil, sys, time
 from provisioner.cli.main import main
@@ -63,7 +64,9 @@ def assert_stopped_then_recovers(envforge, stack, number, exit_code, stdout):
 
 
 @pytest.mark.parametrize("number", SIGNALS)
-@pytest.mark.parametrize("phase", PHASES)
+@pytest.mark.parametrize(
+    "phase", [pytest.param(e, marks=() if e == "finishing" else pytest.mark.slow) for e in PHASES]
+)
 def test_stopped_in_each_phase(envforge, stack, phase, number):
     stopped = execute(
         sys.executable, "-c", SIGNALLED_AFTER, *PHASES[phase], number.value, *stack.create()
@@ -72,6 +75,7 @@ def test_stopped_in_each_phase(envforge, stack, phase, number):
     assert_stopped_then_recovers(envforge, stack, number, stopped.exit_code, stopped.stdout)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [*SIGNALS, signal.SIGTERM])
 @pytest.mark.large_cuda
 def test_stopped_while_downloading_it_resumes(envforge, stack, number):
@@ -136,6 +140,7 @@ main()
     [("disk/cache", "env", "2m"), ("disk/cache", "env", "8m"), ("cache", "disk/env", "2m")],
     ids=["downloading", "unpacking", "linking"],
 )
+@pytest.mark.large_cuda
 def test_a_full_disk(stack, small_disk, monkeypatch, cache, prefix, size):
     monkeypatch.setenv("ENVFORGE_CACHE_DIR", cache)
     small_disk(size)

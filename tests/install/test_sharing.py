@@ -13,6 +13,8 @@ from tests.packages import SITE
 from tests.routes.test_repairs import FILE, LIBRARY, locked  # noqa: F401
 from tests.store.test_cache import SHARED_FILES, edit_in_place
 
+pytestmark = pytest.mark.real_workers
+
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 
 

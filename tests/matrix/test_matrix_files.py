@@ -51,6 +51,7 @@ def test_no_minor_is_missing(matrix):
     assert [str(release.version) for release in matrix.releases][: len(expected)] == expected
 
 
+@pytest.mark.slow
 def test_the_shipped_locks_are_those_that_the_matrix_calls_for(matrix):
     wanted = [each for version in shipped_versions(matrix) for each in variants(matrix, version)]
     assert {shipped.path_for(each.plan) for each in wanted} == set(shipped.FOLDER.iterdir())

@@ -4,6 +4,7 @@ import copy
 import functools
 from dataclasses import replace
 
+import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from packaging.version import Version
@@ -40,6 +41,7 @@ def answer(matrix, request, target):
         return {**refusal.to_json(), "amendments": refusal.amendments}
 
 
+@pytest.mark.slow
 @settings(max_examples=600)
 @given(requests, targets)
 def test_no_plan_breaks_a_matrix_rule(request, target):
@@ -85,6 +87,7 @@ def test_no_plan_breaks_a_matrix_rule(request, target):
         assert all(version <= max(compilable) for version in compiled)
 
 
+@pytest.mark.slow
 @given(requests, targets)
 def test_every_offered_alternative_resolves(request, target):
     refusal = answer(MATRIX, request, target)

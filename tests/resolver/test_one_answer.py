@@ -9,8 +9,6 @@ import pytest
 from hypothesis import HealthCheck, Phase, assume, example, given, settings
 from hypothesis import strategies as st
 
-from provisioner.lockfile.lock import Lock, Runtime
-from provisioner.solver import locks
 from tests.readers.folder.conftest import ANY, OLD, write
 
 # Each example has a folder of its own, and is too slow to shrink.
@@ -62,6 +60,7 @@ def answer(result):
     return {key: result.json["plan"][key] for key in kept}
 
 
+@pytest.mark.slow
 @settings(max_examples=60, **SHARING)
 @example(["tensorflow", "pandas==0.24.2", "scikit-learn==0.21.2"], [], None)
 @given(lists, options, st.sampled_from([None, None, "3.6", "3.8"]))
@@ -105,17 +104,7 @@ requests = st.one_of(
 )
 
 
-@pytest.fixture
-def stand_in_solver(monkeypatch):
-    """The solver's own hints are followed in tests/solver."""
-
-    def lock_for(resolution, *_, **__):
-        request, plan = resolution.request, resolution.plan
-        return Lock(request=request, plan=plan, runtime=Runtime(), conda=(), pypi=())
-
-    monkeypatch.setattr(locks, "lock_for", lock_for)
-
-
+@pytest.mark.slow
 @settings(max_examples=60, **SHARING)
 @example(([], None, ["--tf", "2.6", "--gpu", "Tesla K80", "--driver", "390.116"]))
 @example((["tqdm"], OLD, ["--gpu", "RTX 4090"]))

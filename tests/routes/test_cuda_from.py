@@ -184,7 +184,7 @@ def test_the_hook_loads_those_files_and_their_loss_is_named(envforge, stack, loc
         "CUDA_HOME='{home}/site/own cuda'\r\n",
     ],
 )
-def test_a_rebuild_takes_the_cuda_that_activation_named(envforge, home, line):
+def test_a_rebuild_takes_the_cuda_that_activation_named(envforge, home, stand_in_solver, line):
     make_venv("env", "tensorflow-gpu==1.12.0", "3.6")
     own, _ = cuda_9(home / "site/own cuda"), cuda_9(home / "cuda-9.0")
     with Path("env/bin/activate").open("a") as script:

@@ -32,7 +32,6 @@ def route_of(matrix, release, capability):
 
 
 @pytest.mark.slow
-@pytest.mark.slow
 def test_every_release_and_card_has_the_resolver_s_answer(matrix):
     section = PAGE.read_text().partition("## Which card fits")[2]
     lines = re.search(r"(?m)(^\|.*\n)+", section)[0].splitlines()

@@ -63,6 +63,7 @@ def test_the_user_s_size_wins_in_the_warm_up_and_in_the_hook(verify):
         ("STAND_IN_HANGS", "1", 0, "only 0 of 3 modules were compiled"),
     ],
 )
+@pytest.mark.slow
 def test_what_was_not_compiled_is_no_pass(verify, variable, value, loaded, detail):
     options = ["--timeout", "3"] if variable == "STAND_IN_HANGS" else []
     check, loads, _ = verify(90, *options, **{variable: value})

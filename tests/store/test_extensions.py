@@ -26,10 +26,10 @@ def build_wheel(folder, config_settings=None, metadata_directory=None):
 """
 
 
-def build(against):
+def build(against, with_pip=True):
     """The variables that its backend saw."""
     prefix, seen = Path("env").resolve(), Path("seen.json").resolve()
-    venv.create(prefix, with_pip=True)
+    venv.create(prefix, with_pip=with_pip)
     site = prefix / f"lib/python{PYTHON}/site-packages"
     (site / "torch.py").write_text("__version__ = '2.1.2+cu121'")
     for folder in (prefix / "targets/x86_64-linux/include", site / "nvidia/cublas/include"):
@@ -48,6 +48,7 @@ def build(against):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="nvcc's layout is Linux's")
+@pytest.mark.slow
 def test_it_is_built_with_the_environments_nvcc_for_the_planned_cards(home):
     seen = build(Against("torch", "2.1.2", ("8.6", "8.9")))
     assert (seen["TORCH_CUDA_ARCH_LIST"], seen["FORCE_CUDA"]) == ("8.6;8.9", "1")
@@ -57,7 +58,7 @@ def test_it_is_built_with_the_environments_nvcc_for_the_planned_cards(home):
 
 def test_it_is_never_built_against_another_release_than_the_locks(home):
     with pytest.raises(EnvforgeError, match=r"needs torch 2\.2\.2 to be built against"):
-        build(Against("torch", "2.2.2"))
+        build(Against("torch", "2.2.2"), with_pip=False)
 
 
 def test_each_build_of_the_framework_and_each_card_has_a_key_of_its_own():

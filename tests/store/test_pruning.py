@@ -46,6 +46,7 @@ def test_another_person_s_environment_keeps_its_packages(envforge, two, home):
     assert ("cudnn" in names("store")) == is_shared
 
 
+@pytest.mark.large_cuda
 def test_a_large_cache_is_pointed_out_after_a_download(envforge, stack, monkeypatch):
     monkeypatch.setattr(pruning, "LARGE", 1e6)
     assert "envforge cache prune" in envforge(*stack.create()).stderr
@@ -66,6 +67,7 @@ def test_a_prune_that_was_stopped_misleads_no_build(envforge, stack, two, monkey
 
 
 @pytest.mark.parametrize("victim", [None, "build", "prune"])
+@pytest.mark.slow
 def test_prune_beside_a_running_build(stack, envforge, victim):
     stack.mirror.faults[stack.cuda].append("stalled")
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}

@@ -5,6 +5,8 @@ import pytest
 from tests.conftest import execute
 from tests.packages import SITE, wheel
 
+pytestmark = pytest.mark.real_workers
+
 
 def test_a_wheel_cannot_reach_outside_its_folder(envforge, stack, tmp_path):
     files = {"../../../../../../escaped.py": "", f"{tmp_path}/escaped.py": "", "fine.py": ""}

@@ -97,12 +97,14 @@ def test_too_little_disk_is_refused_before_any_download(envforge, stack, monkeyp
     assert not Path("env").exists()
 
 
-def test_no_network_gives_a_short_message(envforge, stack):
+def test_no_network_gives_a_short_message(envforge, stack, monkeypatch):
+    monkeypatch.setattr("provisioner.network.client.FIRST_WAIT", 0.001)
     stack.mirror.__exit__()
     assert envforge(*stack.create()).error == (1, "network-error")
     assert not Path("env").exists()
 
 
+@pytest.mark.real_workers
 def test_bytecode_is_ready_and_pip_sees_an_ordinary_install(envforge, stack):
     envforge(*stack.create())
     assert list(Path("env", SITE, "tensorflow/__pycache__").glob("*.pyc"))
