@@ -20,7 +20,7 @@ test: setup
 	$(BIN)/python -m compileall -q provisioner
 	$(BIN)/python -m pytest --numprocesses=2 --dist=worksteal
 
-# The rest of the tests on small packages: kills at every step, waits and exhaustive searches.
+# The rest of the tests on small packages: kills at every step, waits, pip and exhaustive searches.
 slow: setup
 	$(BIN)/python -m compileall -q provisioner
 	$(BIN)/python -m pytest -m slow --numprocesses=2 --dist=worksteal

@@ -95,6 +95,7 @@ def test_stopped_while_downloading_it_resumes(envforge, stack, number):
 @pytest.mark.parametrize(
     ("paths", "built"), [(["env", "env"], [False, True]), (["one", "two"], [True, True])]
 )
+@pytest.mark.slow
 def test_two_builds_at_once_download_once(stack, paths, built):
     processes = [start(*stack.create(path)) for path in paths]
     answers = [json.loads(process.communicate(timeout=120)[0]) for process in processes]
@@ -141,6 +142,7 @@ main()
     ids=["downloading", "unpacking", "linking"],
 )
 @pytest.mark.large_cuda
+@pytest.mark.slow
 def test_a_full_disk(stack, small_disk, monkeypatch, cache, prefix, size):
     monkeypatch.setenv("ENVFORGE_CACHE_DIR", cache)
     small_disk(size)

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import trustme
 
+from tests import shortcuts
 from tests.conftest import execute
 from tests.mirror import Mirror
 from tests.packages import TinyStack, wheel
@@ -155,7 +156,8 @@ def test_logins_that_are_kept_apart_from_the_url(lock, mirror, configure, home, 
 
 
 @pytest.fixture
-def secure_stack(home, tmp_path):
+def secure_stack(home, tmp_path, monkeypatch):
+    shortcuts.take(monkeypatch)
     authority = trustme.CA()
     authority.cert_pem.write_to_path(home / "ca.pem")
     (home / "store").mkdir()

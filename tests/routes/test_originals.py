@@ -162,6 +162,7 @@ def run_in_bare_python(envforge, stack, tmp_path):
     ("kind", "script"),
     [("environment", "envforge_setup.py"), ("dockerfile", "originals/originals.py")],
 )
+@pytest.mark.slow
 def test_an_export_fetches_them_with_pip(envforge, hosted, run_in_bare_python, kind, script):
     Path("out").mkdir()
     Path("limits.txt").write_text("tensorflow>=2\n")
@@ -172,6 +173,7 @@ def test_an_export_fetches_them_with_pip(envforge, hosted, run_in_bare_python, k
     assert (taken(), len(hosted.mirror.downloads_of(FILE))) == (TAKEN, 1)
 
 
+@pytest.mark.slow
 def test_the_script_checks_the_hash_and_takes_a_copy_from_beside_it(
     hosted, stand_in, run_in_bare_python
 ):

@@ -72,16 +72,19 @@ def test_what_was_not_compiled_is_no_pass(verify, variable, value, loaded, detai
 
 
 @pytest.mark.parametrize("cards", ["x", "hi"])
+@pytest.mark.slow
 def test_it_is_whole_on_an_exclusive_card_and_beside_a_held_one(verify, cards):
     check, loads, _ = verify(90, cards=cards)
     assert (check["status"], len(loads)) == ("passed", 3)
 
 
+@pytest.mark.slow
 def test_a_cache_that_is_warm_already_is_neither_a_pass_nor_a_skip(verify):
     assert verify(90)[0]["status"] == "passed"
     assert verify(90)[0] is None
 
 
+@pytest.mark.slow
 def test_the_parts_from_which_nccl_was_linked_are_left_out(verify):
     data = ",".join(map(str, module([70], "80", "7.0")))
     source = "".join(
