@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pytest
+
 from provisioner.lockfile import lock_file
 from provisioner.matrix.framework import DEFAULT
 from provisioner.model.plan import NoteKind
@@ -34,6 +36,7 @@ def test_as_of_recreates_a_day(lock):
     assert lock("--with", "frames", "--as-of", "2024-06-01")["frames"] == "1.0"
 
 
+@pytest.mark.real_workers
 def test_a_companion_matches_the_release_and_brings_no_second_tensorflow(lock):
     pins = lock("--with", "tensorflow-text")
     assert pins["tensorflow-text"] == TENSORFLOW
