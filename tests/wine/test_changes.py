@@ -54,5 +54,5 @@ def test_an_environment_is_changed_listed_and_deleted(wine, created):
     deleted = wine.envforge("delete", NAME, "--yes", "--json")
     assert deleted.exit_code == 0, deleted.stdout + deleted.stderr
     assert deleted.json["left"] == [wine.on_windows(prefix / "notes.txt")]
-    assert [each.name for each in prefix.iterdir()] == ["notes.txt"]
+    assert {each.name for each in prefix.iterdir()} == {"notes.txt", ".envforge-deleted"}
     assert wine.on_windows(prefix) not in listed()
