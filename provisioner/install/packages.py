@@ -17,6 +17,7 @@ from provisioner.store.extensions import Against
 from provisioner.store.store import DOWNLOADING, Store, key_of, key_of_originals
 from provisioner.store.unpacked import UnpackedPackage
 from provisioner.system.glibc import share_one_heap
+from provisioner.system.machine import usable_cores
 from provisioner.system.tasks import Tasks
 
 _LARGE = 100 << 20
@@ -46,6 +47,11 @@ class Installation:
         self.stored |= {e: store.find(key_of_originals(e), rehash=rehash) for e in originals}
         self.missing = [package for package in self.stored if self.stored[package] is None]
         self.downloads = [each for each in self.missing if store.needs_download(each, python)]
+        # bzip2 is several times the work of all else, so other large files leave it the link.
+        self._slowest = [e for e in self.downloads if e.size > _LARGE and e.file.endswith(".bz2")]
+        self._early_downloads: dict[Package, Future[Path]] = {}
+        # Beside it, more builds at once would end no sooner, and each takes 70 MB.
+        self._builds = threading.Semaphore(max(1, usable_cores() // (2 if self._slowest else 1)))
 
     @staticmethod
     def of(lock: Lock, store: Store, prefix: Prefix, *, rehash: bool = False) -> "Installation":
@@ -87,6 +93,8 @@ class Installation:
                 tasks.wait(python_is_linked)
                 return self._python_at.interpreter
 
+            for each in self._slowest:
+                self._early_downloads[each] = tasks.start(self._store.archive, each, progress)
             # These are compiled against the framework, so they wait for all else.
             late = [each for each in self._pypi if Against.among(each.built_with)]
             ready: dict[Package, Future[UnpackedPackage]] = {}
@@ -97,7 +105,7 @@ class Installation:
                     ready[each].set_result(entry)
                     progress.advance(INSTALLING, each.size)
                 elif each not in late:
-                    ready[each] = tasks.start(self._fetch, each, interpreter, progress)
+                    ready[each] = tasks.start(self._fetch, each, tasks, interpreter, progress)
 
             def link_conda(packages: Sequence[CondaPackage]) -> None:
                 trees = {package: tasks.wait(ready[package]) for package in packages}
@@ -117,7 +125,7 @@ class Installation:
             for wheel in (*(e for e in self._pypi if e not in late), *self._originals, *late):
                 if wheel not in ready:
                     progress.say(f"Compiling {wheel.pin}, which may take many minutes.")
-                    ready[wheel] = tasks.start(self._fetch, wheel, interpreter, progress)
+                    ready[wheel] = tasks.start(self._fetch, wheel, tasks, interpreter, progress)
                 self._linked.append(tasks.wait(ready[wheel]))
                 links.link_wheel(target, self._linked[-1])
             tasks.wait(conda_done)
@@ -131,28 +139,37 @@ class Installation:
         """What the wheels put into the prefix, once `run` has ended."""
         return {file[0] for entry in self._linked for file in entry.files}
 
+    def _download(self, package: Package, tasks: Tasks, progress: Progress) -> Path:
+        if package in self._early_downloads:
+            return tasks.wait(self._early_downloads[package])
+        if package.size > _LARGE and package in self.downloads:
+            for each in self._early_downloads.values():
+                tasks.wait(each)
+        return self._store.archive(package, progress)
+
     def _fetch(
-        self, package: Package, interpreter: Callable[[], Path], progress: Progress
+        self, package: Package, tasks: Tasks, interpreter: Callable[[], Path], progress: Progress
     ) -> UnpackedPackage:
         store = self._store
         # A large package decides the total time, so it never queues behind small ones.
         turn = threading.Semaphore() if package.size > _LARGE else store.cores
+        if isinstance(package, PypiPackage) and package.is_sdist:
+            with self._builds:
+                archive = store.wheel(package, self._python, interpreter, progress)
+        else:
+            archive = self._download(package, tasks, progress)
         if isinstance(package, CondaPackage):
             # A build that needs no network must not wait on one for lbzip2.
-            is_online = package in self.downloads
-            archive = store.archive(package, progress)  # first, so that it keeps its turn
-            lbzip2 = store.lbzip2_for(package, progress, may_download=is_online)
+            lbzip2 = store.lbzip2_for(package, progress, may_download=package in self.downloads)
             with turn:
                 entry = store.add_conda(package, archive, lbzip2)
         elif package in self._originals:
-            archive = store.archive(package, progress)
             with turn:
                 entry = store.add_originals(package, archive)
         else:
-            wheel = store.wheel(package, self._python, interpreter, progress)
             interpreter()
             with turn:
-                entry = store.add_wheel(package, wheel, self._python, self._python_at)
+                entry = store.add_wheel(package, archive, self._python, self._python_at)
         progress.advance(INSTALLING, package.size)
         return entry
 
