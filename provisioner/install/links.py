@@ -13,7 +13,7 @@ from packaging.version import Version
 from provisioner.engines import rattler_worker
 from provisioner.errors import path_too_long
 from provisioner.install.scripts import is_unreadable_shebang, pointed_at, repoint
-from provisioner.install.sharing import Sharing, place, unshare
+from provisioner.install.sharing import Sharing, place, unshare_new
 from provisioner.lockfile.lock import CondaPackage
 from provisioner.prefix.construction import Construction
 from provisioner.prefix.layout import Prefix
@@ -95,7 +95,8 @@ def link_conda(
                 repoint(target.home, target.python, prefix / name)
             if target.sharing is Sharing.HARD_LINK and not target.is_scratch:  # rattler links all
                 clobbered = present_at(prefix.path, ["__clobbers__/"])
-                unshare(prefix.path, [*(file.path for file in files), *clobbered])
+                paths = [*(file.path for file in files), *clobbered]
+                unshare_new(prefix.path, paths, view / "spare")
         finally:
             construction.record(file.path for file in files)  # it pastes the prefix into some
     for entry in packages.values():

@@ -7,19 +7,20 @@ import contextlib
 import enum
 import errno
 import os
-import shutil
 import stat
 import sys
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from provisioner.errors import InputError
 from provisioner.system import reflinks
-from provisioner.system.files import access_of, copy_owner, drafting
+from provisioner.system.files import access_of, copy_owner, drafting, rename
 
 _VARIABLE = "ENVFORGE_LINK_MODE"
 _CANNOT_LINK = (errno.EXDEV, errno.EPERM, errno.EMLINK, errno.ENOTSUP, errno.EINVAL, errno.ENOSYS)
+_NEW_FILE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
+_CHUNK = 1 << 18
 # ELF, static libraries, Mach-O, and Windows's two. A name will not do: libc.so is a script.
 _BINARY = (
     b"\x7fELF",
@@ -79,14 +80,30 @@ def place(source: str, target: str, sharing: Sharing, mode: int) -> None:
 
 def unshare(prefix: Path, paths: Iterable[str]) -> None:
     """Replaces each hard link that may not be one with a copy."""
+    for path, found in _wrongly_shared(prefix, paths):
+        with drafting(Path(path)) as draft:
+            _copy(path, str(draft), Sharing.COPY, 0o600)
+            copy_owner(found, draft)
+            draft.chmod(found.st_mode)
+
+
+def unshare_new(prefix: Path, paths: Iterable[str], spare: Path) -> None:
+    """The same for a prefix that nobody uses yet. ext4 writes out a file that replaces another.
+
+    `spare` is a free path in the cache.
+    """
+    for path, found in _wrongly_shared(prefix, paths):
+        rename(path, spare)
+        _copy(str(spare), path, Sharing.COPY, found.st_mode & 0o777)
+        os.unlink(spare)
+
+
+def _wrongly_shared(prefix: Path, paths: Iterable[str]) -> Iterator[tuple[str, os.stat_result]]:
     for path in (f"{prefix}{os.sep}{each}" for each in paths):
         with contextlib.suppress(FileNotFoundError, NotADirectoryError):
             found = os.lstat(path)
             if stat.S_ISREG(found.st_mode) and found.st_nlink > 1 and not _lend(path):
-                with drafting(Path(path)) as draft:
-                    _copy(path, str(draft), Sharing.COPY, 0o600)
-                    copy_owner(found, draft)
-                    draft.chmod(found.st_mode)
+                yield path, found
 
 
 def _lend(path: str) -> bool:
@@ -117,17 +134,18 @@ def _link(source: str, target: str) -> bool:
 
 
 def _copy(source: str, target: str, sharing: Sharing, mode: int) -> None:
-    def create(name: str, flags: int) -> int:
-        return os.open(name, flags, mode)
-
-    with open(source, "rb", 0) as original, open(target, "xb", opener=create) as copy:
+    """Unbuffered, since most files are small and the calls around their bytes are the cost."""
+    with open(source, "rb", 0) as original:
+        found = os.fstat(original.fileno())
+        copy = os.open(target, _NEW_FILE, mode)
         try:
-            may_clone = sharing is Sharing.REFLINK
-            if not (may_clone and reflinks.clone(original.fileno(), copy.fileno())):
-                # copyfile would open both again, which doubles the cost of a small file.
-                shutil.copyfileobj(original, copy, 1 << 18)
-                copy.flush()
-            found = os.fstat(original.fileno())
+            try:
+                if not (sharing is Sharing.REFLINK and reflinks.clone(original.fileno(), copy)):
+                    while chunk := original.read(min(found.st_size, _CHUNK)):
+                        while chunk:
+                            chunk = chunk[os.write(copy, chunk) :]
+            finally:
+                os.close(copy)
             os.utime(target, ns=(found.st_atime_ns, found.st_mtime_ns))  # bytecode depends on it
         except BaseException:
             with contextlib.suppress(OSError):
