@@ -29,7 +29,7 @@ from provisioner.system.files import rename
 T = TypeVar("T")
 ATTEMPTS = 5
 FIRST_WAIT = 0.5  # seconds, doubled after each failure
-_CHUNK = 1 << 20
+_CHUNK = 1 << 17  # also the most that a kill loses of what was read
 _NETWORK_HINTS = (
     "check the connection and run the same command again; downloads resume",
     "behind a proxy or mirror, set it in .condarc and pip.conf (see docs/networks.md)",

@@ -4,14 +4,16 @@ import contextlib
 import json
 from dataclasses import dataclass, field
 from html.parser import HTMLParser
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urldefrag, urljoin, urlsplit
 
 from packaging.utils import canonicalize_name
 
 from provisioner.errors import EnvforgeError
-from provisioner.network.client import Client, ForbiddenError, NotFoundError, Page
 from provisioner.network.url import Url
+
+if TYPE_CHECKING:
+    from provisioner.network.client import Client, Page
 
 PAGE_LIMIT = 64 << 20
 _ACCEPT = "application/vnd.pypi.simple.v1+json, text/html;q=0.1"
@@ -96,7 +98,7 @@ def _json_file(fields: dict[str, Any], page_url: Url) -> IndexFile:
     return file
 
 
-def read_page(page: Page, only: str | None = None) -> list[IndexFile]:
+def read_page(page: "Page", only: str | None = None) -> list[IndexFile]:
     """With `only`, files of other names may be left out. A parsed page can take 50 MB."""
 
     def if_wanted(fields: dict[str, Any]) -> object:
@@ -114,8 +116,10 @@ def read_page(page: Page, only: str | None = None) -> list[IndexFile]:
 
 
 def list_files(
-    client: Client, index: Url, project: str, only: str | None = None, *, is_main: bool = True
+    client: "Client", index: Url, project: str, only: str | None = None, *, is_main: bool = True
 ) -> list[IndexFile]:
+    from provisioner.network.client import ForbiddenError, NotFoundError  # slow to import
+
     url = index / f"{canonicalize_name(project)}/"
     try:
         return read_page(client.get(url, {"Accept": _ACCEPT}, PAGE_LIMIT), only)

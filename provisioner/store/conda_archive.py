@@ -15,7 +15,7 @@ from provisioner.system import processes
 from provisioner.system.archives import ARCHIVE_DAMAGE
 from provisioner.system.machine import usable_cores
 
-_CHUNK = 1 << 20
+_CHUNK = 1 << 18  # tarfile copies each several times, which is cheap while it fits the cache
 _MOST_THREADS = 16  # each holds several decoded blocks in memory
 _STALL_SECONDS = 60.0
 
@@ -30,7 +30,7 @@ def unpack(archive: Path, tree: Path, stop: threading.Event, lbzip2: Path | None
     symlinks: dict[Path, str] = {}
     try:
         for stream in _tar_streams(archive, lbzip2):
-            with tarfile.open(fileobj=stream, mode="r|", bufsize=1 << 16) as tar:
+            with tarfile.open(fileobj=stream, mode="r|", bufsize=_CHUNK) as tar:
                 for member in tar:
                     _extract(tar, member, tree, symlinks, stop)
         _make_symlinks(tree, symlinks)
