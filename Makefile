@@ -59,11 +59,12 @@ locks: setup
 audit: setup
 	$(BIN)/python -m tools.audit_wheels $(VERSIONS)
 
-# About 12 minutes a round; docs/speed.md explains the figures.
-ROUNDS ?= 2
+# docs/speed.md explains the figures. The last two take about 6 minutes each, and 9 GB in TMPDIR.
+ROUNDS ?= 1
 bench: setup
 	$(BIN)/python -m benchmarks.limits
 	$(BIN)/python -m benchmarks.folders
 	$(BIN)/python -m benchmarks.latency
 	$(BIN)/python -m benchmarks.locking
 	$(BIN)/python -m benchmarks.installs --rounds $(ROUNDS)
+	$(BIN)/python -m benchmarks.slow_link

@@ -1,29 +1,35 @@
-"""envforge beside pixi, micromamba + pip and conda-lock on the TensorFlow 2.6 GPU stack.
+"""envforge beside other tools, from the command to the end of the first `import tensorflow`.
 
 python -m benchmarks.installs [--rounds N] [TOOL ...]
 """
 
 import argparse
 import json
+import os
 import shutil
-import statistics
 import subprocess
 import sys
 import tempfile
 from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
+from statistics import median
+from typing import Any
+
+import yaml
 
 from benchmarks.measuring import Measurement, measure
-from provisioner.lockfile import lock_file
-from provisioner.lockfile.lock import Lock
+from benchmarks.stack import ENVFORGE, variables_for, write_lock
+from provisioner.lockfile.lock import Layer, Lock
 from provisioner.progress import SILENT
 from provisioner.store.programs import pinned_programs
 from provisioner.workflows.session import Session
 
-BIN = Path(sys.executable).parent
-TOOLS = ("envforge", "pixi", "micromamba + pip", "conda-lock")
+TOOLS = ("envforge", "pixi", "micromamba", "conda-lock")  # the last two install wheels with pip
+REPEATS = 3
 PACKAGE = "tabulate"
-WARM_RUNS = {"envforge": 3, "pixi": 3}  # the others take long enough to be steady
+Figures = Iterator[tuple[str, float]]  # of a repeated name, the median counts
 
 
 def _pixi_manifest(lock: Lock) -> str:
@@ -37,124 +43,126 @@ def _pixi_manifest(lock: Lock) -> str:
     return "\n".join(lines) + "\n"
 
 
+def _pixi_lists(lock: Any) -> list[Any]:
+    return [lock["packages"], lock["environments"]["default"]["packages"]["linux-64"]]
+
+
 class Bench:
     """Every tool starts from a ready lock of the same packages, and an empty cache."""
 
     def __init__(self, work: Path) -> None:
         self.work, self.area = work, work / "area"
-        self.lock = work / "envforge.lock"
+        self.lock, self.exported = work / "envforge.lock", work / "conda-lock.yml"
         self.mamba, self.pixi = work / "bin" / "micromamba", work / "pixi" / "bin" / "pixi"
-        caches = ("ENVFORGE_CACHE_DIR", "PIXI_CACHE_DIR", "MAMBA_ROOT_PREFIX", "PIP_CACHE_DIR")
-        self.env = {name: str(self.area / name.lower()) for name in caches}
-        self.env["XDG_STATE_HOME"] = str(self.area / "state")
+
+    def run(self, *command: str | Path) -> Measurement:
+        return measure(command, variables_for(self.area))
 
     def prepare(self) -> None:
-        work = self.work
+        work, lock = self.work, write_lock(self.lock)
         with Session(SILENT).open_store() as store:
             archive = store.archive(pinned_programs()["micromamba"], SILENT)
-        measure(["tar", "-C", work, "-xjf", archive, "bin/micromamba"])
-        measure([self.mamba, "create", "-yp", work / "pixi", "-c", "conda-forge", "pixi"], self.env)
-        measure([BIN / "envforge", "lock", "--tf", "2.6", "--gpu", "7.5", "-o", self.lock])
-        measure(
-            [BIN / "envforge", "export", "--lock", self.lock, "--format", "conda-lock", "-o", work]
-        )
+        self.run("tar", "-C", work, "-xjf", archive, "bin/micromamba")
+        self.run(self.mamba, "create", "-yp", work / "pixi", "-c", "conda-forge", "pixi")
+        self.run(*ENVFORGE, "export", "--lock", self.lock, "--format", "conda-lock", "-o", work)
         project = work / "project"
         project.mkdir()
-        (project / "pixi.toml").write_text(_pixi_manifest(lock_file.read(self.lock)))
-        (project / "names.json").write_text(
-            json.dumps({n: n for n in ("pip", "setuptools", "wheel")})
-        )
-        measure([self.pixi, "lock", "--manifest-path", project], self.env)
+        names = {name: name for name in ("pip", "setuptools", "wheel")}
+        (project / "names.json").write_text(json.dumps(names))
+        # To lock source packages pixi installs all of conda's, so CUDA is locked apart.
+        cuda = self._pixi_lock(replace(lock, pypi=()))
+        python = tuple(each for each in lock.conda if each.layer is not Layer.CUDA)
+        whole = self._pixi_lock(replace(lock, conda=python))
+        for into, found in zip(_pixi_lists(whole), _pixi_lists(cuda), strict=True):
+            present = {each.get("conda") for each in into}
+            into += [each for each in found if each["conda"] not in present]
+        (project / "pixi.lock").write_text(yaml.safe_dump(whole, sort_keys=False))
+        (project / "pixi.toml").write_text(_pixi_manifest(lock))
+        shutil.rmtree(project / ".pixi")
+
+    def _pixi_lock(self, lock: Lock) -> Any:
+        project = self.work / "project"
+        (project / "pixi.toml").write_text(_pixi_manifest(lock))
+        self.run(self.pixi, "lock", "--manifest-path", project)
+        return yaml.safe_load((project / "pixi.lock").read_text())
 
     def install(self, tool: str, prefix: Path) -> Measurement:
-        conda_lock = self.work / "conda-lock.yml"
+        """envforge's verification is left out, since no other tool has one."""
         if tool == "pixi":
-            shutil.copytree(self.work / "project", prefix, ignore=shutil.ignore_patterns(".pixi"))
+            shutil.copytree(self.work / "project", prefix)
+        conda_lock, exported = Path(sys.executable).with_name("conda-lock"), self.exported
         commands: dict[str, list[str | Path]] = {
-            "envforge": [BIN / "envforge", "create", prefix, "--lock", self.lock, "--no-verify"],
+            "envforge": [*ENVFORGE, "create", prefix, "--lock", self.lock, "--no-verify"],
             "pixi": [self.pixi, "install", "--frozen", "--manifest-path", prefix],
-            "micromamba + pip": [self.mamba, "create", "-yp", prefix, "-f", conda_lock],
-            "conda-lock": [
-                BIN / "conda-lock",
-                "install",
-                "--conda",
-                self.mamba,
-                "-p",
-                prefix,
-                conda_lock,
-            ],
+            "micromamba": [self.mamba, "create", "-yp", prefix, "-f", exported],
+            "conda-lock": [conda_lock, "install", "--conda", self.mamba, "-p", prefix, exported],
         }
-        subprocess.run(["sync"], check=True)
-        return measure(commands[tool], self.env)
+        os.sync()
+        return self.run(*commands[tool])
 
-    def round(self, tool: str) -> dict[str, float]:
+    def load(self, tool: str, prefix: Path) -> Measurement:
+        python = prefix / (".pixi/envs/default" if tool == "pixi" else "") / "bin" / "python"
+        return self.run(python, "-c", "import tensorflow")
+
+    def first_use(self, case: str, tool: str, prefix: Path) -> Figures:
+        installing, loading = self.install(tool, prefix), self.load(tool, prefix)
+        yield f"{case}: install and import, s", installing.seconds + loading.seconds
+        yield f"{case}: install alone, s", installing.seconds
+        yield f"{case}: CPU of both, s", installing.cpu_seconds + loading.cpu_seconds
+        yield f"{case}: install's peak memory, MB", installing.peak_bytes / 1e6
+
+    def round(self, tool: str) -> Figures:
         shutil.rmtree(self.area, ignore_errors=True)
         self.area.mkdir()
-        first, *others = (self.area / f"env{n}" for n in range(1 + WARM_RUNS.get(tool, 1)))
-        cold = self.install(tool, first)
-        warm = statistics.median(self.install(tool, prefix).seconds for prefix in others)
-        sizes = subprocess.check_output(["du", "-sm", first, others[0]], text=True).splitlines()
-        python = first / (".pixi/envs/default" if tool == "pixi" else "") / "bin" / "python"
-        result = {
-            "cold s": cold.seconds,
-            "warm s": warm,
-            "first MiB": float(sizes[0].split()[0]),
-            "second MiB": float(sizes[1].split()[0]),
-            "peak MB": cold.peak_bytes / 1e6,
-            "first import s": measure([python, "-c", "import tensorflow"]).seconds,
-        }
+        prefixes = first, second, *_ = [self.area / f"env{n}" for n in range(1 + REPEATS)]
+        yield from self.first_use("cold", tool, first)
         if tool == "envforge":
-            result["verify s"] = measure([BIN / "envforge", "verify", first], self.env).seconds
-        if tool in WARM_RUNS:
-            result["add s"] = statistics.median(self.add(tool, [first, *others])[1:])
-            result["after rm -r s"] = self.after_deleting(tool, others, ["rm", "-r"])
-        if tool == "envforge":
-            delete: list[str | Path] = [BIN / "envforge", "delete", "--yes"]
-            result["after delete s"] = self.after_deleting(tool, others, delete)
-            checked = measure([BIN / "envforge", "add", others[0], PACKAGE], self.env)
-            result["add and checks s"] = checked.seconds
-        return result
+            yield from self.verifying(first)
+        for prefix in prefixes[1:]:
+            yield from self.first_use("second", tool, prefix)
+        sizes = subprocess.check_output(["du", "-sm", first, second], text=True).splitlines()
+        for name, line in zip(("first", "second"), sizes, strict=True):
+            yield f"disk of the {name}, MiB", int(line.split()[0])
+        if tool in TOOLS[:2]:
+            self.add(tool, first, PACKAGE)  # fills the cache
+            # Another request, so that no solve is remembered.
+            yield "add a cached package, s", self.add(tool, second, f"{PACKAGE}>=0.1").seconds
+        for _ in range(REPEATS):
+            self.run("rm", "-r", *filter(Path.exists, prefixes))
+            yield from self.first_use("after rm -r", tool, first)
 
-    def add(self, tool: str, prefixes: list[Path]) -> list[float]:
-        """The first fills the cache. No two requests are equal, so no solve is remembered."""
-        commands: dict[str, list[str | Path]] = {
-            "envforge": [BIN / "envforge", "add", "--no-verify"],
-            "pixi": [self.pixi, "add", "--pypi", "--manifest-path"],
-        }
-        return [
-            measure([*commands[tool], prefix, f"{PACKAGE}>=0.{number}"], self.env).seconds
-            for number, prefix in enumerate(prefixes, 1)
-        ]
+    def verifying(self, prefix: Path) -> Figures:
+        yield "verify, the first time, s", self.run(*ENVFORGE, "verify", prefix).seconds
+        for _ in range(REPEATS):
+            seconds = self.run(*ENVFORGE, "verify", prefix).seconds
+            yield "verify, unchanged, s", seconds
+            yield "verify, over one import", seconds / self.load("envforge", prefix).seconds
 
-    def after_deleting(self, tool: str, prefixes: list[Path], delete: list[str | Path]) -> float:
-        seconds = []
-        for prefix in prefixes:
-            measure([*delete, prefix], self.env)
-            seconds.append(self.install(tool, prefix).seconds)
-        return statistics.median(seconds)
+    def add(self, tool: str, prefix: Path, wanted: str) -> Measurement:
+        if tool == "pixi":
+            return self.run(self.pixi, "add", "--pypi", "--manifest-path", prefix, wanted)
+        return self.run(*ENVFORGE, "add", "--no-verify", prefix, wanted)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tools", nargs="*", default=TOOLS)
-    parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("tools", nargs="*", default=TOOLS[:2], help=", ".join(TOOLS))
+    parser.add_argument("--rounds", type=int, default=1)
     options = parser.parse_args()
-    results = defaultdict(list)
+    results: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(Path(folder))
         bench.prepare()
-        for number in range(options.rounds):
-            for tool in options.tools:
-                results[tool].append(bench.round(tool))
-                print(f"round {number + 1}, {tool}: {_describe(results[tool][-1:])}", flush=True)
-    for tool, rounds in results.items():
-        print(f"median, {tool}: {_describe(rounds)}")
-
-
-def _describe(rounds: list[dict[str, float]]) -> str:
-    return ", ".join(
-        f"{name} {statistics.median(r[name] for r in rounds):.2f}" for name in rounds[0]
-    )
+        for tool in options.tools * options.rounds:
+            for name, figure in bench.round(tool):
+                results[name][tool].append(figure)
+                print(f"{tool}, {name}: {figure:.2f}", file=sys.stderr, flush=True)
+    print(" " * 40, *(f"{each:>10}" for each in (*options.tools, "over pixi")))
+    for name, by_tool in results.items():
+        row = [median(by_tool[tool]) if tool in by_tool else None for tool in options.tools]
+        if {"envforge", "pixi"} <= by_tool.keys() and median(by_tool["pixi"]):
+            row.append(median(by_tool["envforge"]) / median(by_tool["pixi"]))
+        print(f"{name:40}", *(" " * 10 if each is None else f"{each:10.2f}" for each in row))
 
 
 if __name__ == "__main__":
