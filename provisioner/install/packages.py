@@ -16,7 +16,7 @@ from provisioner.progress import INSTALLING, SILENT, Progress
 from provisioner.store.extensions import Against
 from provisioner.store.store import DOWNLOADING, Store, key_of, key_of_originals
 from provisioner.store.unpacked import UnpackedPackage
-from provisioner.system.glibc import share_one_heap
+from provisioner.system.glibc import release_free_memory, share_one_heap
 from provisioner.system.machine import usable_cores
 from provisioner.system.tasks import Tasks
 
@@ -170,6 +170,7 @@ class Installation:
             interpreter()
             with turn:
                 entry = store.add_wheel(package, archive, self._python, self._python_at)
+        release_free_memory()
         progress.advance(INSTALLING, package.size)
         return entry
 

@@ -40,3 +40,9 @@ def share_one_heap() -> None:
     """Call it before starting threads. It nearly halves the memory of a build's main process."""
     if host_minor():
         ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)  # or each thread holds on to its freed buffers
+
+
+def release_free_memory() -> None:
+    """By itself, glibc gives back only what lies at the heap's end."""
+    if host_minor():
+        ctypes.CDLL(None).malloc_trim(0)
