@@ -34,7 +34,9 @@ def test_an_environment_is_chosen_built_and_judged(folder, tmp_path):
     command = ("create", prefix, "--cpu", "--json")
     made = envforge_process(*command, "--check", "python -B train.py", cwd=folder)
     assert statuses(made) == ["passed", "passed", "skipped", "passed"]
-    assert state_of(folder) == before
+    now = state_of(folder)
+    assert now.pop(folder / "envforge.lock")
+    assert now == before
     (folder / "lab/__init__.py").write_text(FILES["lab/__init__.py"] + "import unheard_of\n")
     edited = envforge_process(*command, cwd=folder)
     assert (edited.exit_code, edited.json["built"]) == (1, False)
