@@ -11,7 +11,8 @@ pytestmark = pytest.mark.wine
     ("selection", "program", "count"),
     [
         (("--tf", "2.5", "--python", "3.7", *WITH_KERAS_2_2), ALL_OF_2018, 3),
-        (("--tf", "2.16", "--keras2", "--cpu"), KERAS_2, 1),
+        # From 3.12, Python's `platform` calls a function that Wine 8 lacks.
+        (("--tf", "2.16", "--python", "3.11", "--keras2", "--cpu"), KERAS_2, 1),
     ],
     ids=["tf1", "keras2"],
 )
