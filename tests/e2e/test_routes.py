@@ -166,6 +166,11 @@ def test_the_repaired_library_is_the_same_in_a_folder_a_pack_and_an_image(instal
     repaired = created("env", *selection)
     assert installed("pack", *selection, "-o", pack).exit_code == 0
     assert created("packed", "--lock", pack, "--offline") == repaired
+    # The image's build needs their room.
+    pack.unlink()
+    for name in ("env", "packed"):
+        assert installed("delete", folder / name, "--yes").exit_code == 0
+    assert installed("cache", "prune").exit_code == 0
     inside = succeed(*IN_A_CONTAINER, image(*selection), "sha256sum", f"/opt/envforge/{library}")
     assert inside.stdout.split()[0] == repaired
 
