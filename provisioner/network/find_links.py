@@ -8,6 +8,7 @@ from urllib.parse import unquote
 from packaging.utils import parse_sdist_filename, parse_wheel_filename
 
 from provisioner.errors import InputError
+from provisioner.matrix.framework import FRAMEWORKS
 from provisioner.network.client import Client, NotFoundError
 from provisioner.network.index import PAGE_LIMIT, IndexFile, read_page
 from provisioner.network.url import Url
@@ -21,6 +22,12 @@ def _project_of(file_name: str) -> str | None:
         return parse(file_name)[0]
     except ValueError:
         return None
+
+
+def _is_variant(file_name: str) -> bool:
+    """Such as torch 2.1.0+cpu. The index's is no stranger's, and the card decides between them."""
+    ours = {name for each in FRAMEWORKS.values() for name in (each.module, *each.built_alike)}
+    return "+" in file_name and _project_of(file_name) in ours
 
 
 def _files_at(client: Client, link: Url) -> list[IndexFile]:
@@ -44,7 +51,7 @@ class FindLinks:
 
     def refuse_namesake(self, project: str, listed: Iterable[IndexFile]) -> None:
         """One that has a file in common with an index's project is that project."""
-        files = self._files.get(project, [])
+        files = [each for each in self._files.get(project, []) if not _is_variant(each.name)]
         hashes = {file.name: file.sha256 for file in listed if file.sha256}
         if files and not any(hashes[e.name] == _hash_of(e) for e in files if e.name in hashes):
             url = files[-1].url

@@ -34,15 +34,6 @@ def install(source, folder):
     return folder / "bin" / "envforge"
 
 
-@pytest.fixture(scope="session", autouse=True)
-def indexes_only():
-    """A machine's own wheel of a package, such as torch, makes envforge refuse the index's."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.delenv("PIP_FIND_LINKS", raising=False)
-        patch.delenv("UV_FIND_LINKS", raising=False)
-        yield
-
-
 @pytest.fixture(scope="session")
 def work(tmp_path_factory):
     folder = tmp_path_factory.mktemp("e2e")

@@ -66,6 +66,32 @@ def test_a_copy_of_the_index_s_own_file_stands_in_no_way(mirror, wheels, monkeyp
     assert all(Repositories(tmp_path).projects_files(["acme-tools", "app"]).values())
 
 
+@pytest.mark.parametrize(
+    ("name", "version", "is_refused"),
+    [
+        ("torch", "2.1.0+cpu", False),
+        ("torchvision", "0.16.0+cu118", False),
+        ("tensorflow", "2.15.1+site", False),
+        ("torch", "2.1.0", True),
+        ("acme", "1.0+cpu", True),
+    ],
+)
+def test_only_a_framework_s_variant_stands_in_no_way(
+    mirror, monkeypatch, tmp_path, name, version, is_refused
+):
+    mirror.add_pypi(name, *wheel(name, "0.1"))
+    file, data = wheel(name, version)
+    (tmp_path / file).write_bytes(data)
+    monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path))
+    repositories = Repositories(tmp_path / "cache")
+    if is_refused:
+        with pytest.raises(InputError, match=f"its own {name},"):
+            repositories.project_files(name)
+    else:
+        offered = [each.name for each in repositories.project_files(name)]
+        assert wheel(name, "0.1")[0] in offered and file not in offered
+
+
 def test_no_index_leaves_a_build_from_the_cache_alone(envforge, stack, monkeypatch):
     build = ("--lock", "tiny.lock", "--no-verify", "--json")
     assert envforge("create", "first", *build).exit_code == 0
