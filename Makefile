@@ -67,6 +67,7 @@ audit: setup
 # docs/speed.md explains the figures. The last two take about 6 minutes each, and 9 GB in TMPDIR.
 ROUNDS ?= 1
 bench: setup
+	$(BIN)/python -m compileall -q provisioner
 	$(BIN)/python -m benchmarks.limits
 	$(BIN)/python -m benchmarks.folders
 	$(BIN)/python -m benchmarks.latency

@@ -17,6 +17,7 @@ from uv import find_uv_bin
 
 from benchmarks.measuring import measure
 from benchmarks.replay import replayed
+from benchmarks.stack import NO_OTHER_INDEX
 from provisioner.network.repositories import Repositories
 from provisioner.system.locations import cache_root
 
@@ -78,5 +79,5 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
         os.environ["ENVFORGE_CACHE_DIR"] = str(Path(name, "cache"))
         with replayed(Repositories(cache_root()).indexes[0].reveal()) as index:
-            os.environ["PIP_INDEX_URL"] = index
+            os.environ.update(NO_OTHER_INDEX, PIP_INDEX_URL=index)
             compare(Path(name), parser.parse_args().rounds)

@@ -21,7 +21,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from benchmarks.measuring import measure
-from benchmarks.stack import ENVFORGE, variables_for, write_lock
+from benchmarks.stack import ENVFORGE, NO_OTHER_INDEX, variables_for, write_lock
 from provisioner.lockfile.lock import CHANNEL, Package
 from provisioner.progress import SILENT
 from provisioner.store.programs import pinned_programs
@@ -81,7 +81,7 @@ def compare(work: Path) -> None:
     url = f"http://127.0.0.1:{link.server_port}"
     (work / "condarc").write_text(f"mirrored_channels: {{{CHANNEL}: ['{url}']}}")
     env = {"MAMBARC": str(work / "condarc"), "UV_DEFAULT_INDEX": url, "NO_PROXY": "127.0.0.1"}
-    env |= variables_for(area)
+    env |= variables_for(area) | NO_OTHER_INDEX
     create: list[str | Path] = [*ENVFORGE, "create", area / "env", "--no-verify"]
     create += ["--lock", work / "envforge.lock"]
 

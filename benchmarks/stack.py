@@ -1,6 +1,7 @@
 """The stack that the benchmarks build: TensorFlow 2.6 for a GPU."""
 
 import compileall
+import os
 import sys
 from pathlib import Path
 
@@ -10,6 +11,8 @@ from provisioner.lockfile.lock import Lock
 from provisioner.system.locations import PACKAGE
 
 ENVFORGE = (sys.executable, "-m", "provisioner")
+# Beside a loopback index, the machine's other sources of packages must not count.
+NO_OTHER_INDEX = {"PIP_CONFIG_FILE": os.devnull, "PIP_EXTRA_INDEX_URL": "", "PIP_FIND_LINKS": ""}
 
 
 def write_lock(path: Path) -> Lock:
