@@ -70,7 +70,10 @@ def test_a_package_that_needs_swig_is_built_or_refused_with_a_version_that_is(in
 def test_an_import_is_kept_although_a_dependency_of_it_is_hard_to_build(installed, tmp_path):
     folder = write({"train.py": "import tensorflow as tf, tensorflow_gnn\n"}, tmp_path)
     options = ("--tf", "2.11", "--as-of", "2023-01-17", "--cpu", "-o", tmp_path / "lock")
-    assert installed("lock", "-r", folder, *options).exit_code == 0
+    locked = installed("lock", "-r", folder, *options)
+    if "run it again" in locked.stderr:  # a busy machine meets the search's limit of time
+        locked = installed("lock", "-r", folder, *options)
+    assert locked.exit_code == 0, locked.stderr
     assert "tensorflow-gnn" in {each.name for each in lock_file.read(tmp_path / "lock").pypi}
 
 
