@@ -28,6 +28,7 @@ from provisioner.system.processes import Finished, keep_log
 _WEEK = datetime.timedelta(7)
 _SLOW_RUN = 2  # seconds
 _AS_PYPI_ALLOWS = "max-age=600"
+_THIS_MACHINE = (None, "localhost", "127.0.0.1")
 _MOST_REREAD = 40
 _MOST_SDISTS = 8  # of one package, since reading each takes another run
 _UV_GLIBC_MINORS = (17, 28, *range(31, 41))  # those that --python-platform takes
@@ -45,6 +46,13 @@ def _triple(platform: Platform, glibc_minor: int) -> str:
 
 def _admitting(name: str, day: datetime.date) -> str:
     return f"--exclude-newer-package={name}={day + _WEEK}T23:59:59Z"
+
+
+def _cached_index(url: str) -> dict[str, object]:
+    """As uv's settings name it. One on this machine is quick, and is often being changed."""
+    is_local = urlsplit(url).hostname in _THIS_MACHINE
+    kept = dict.fromkeys(("api", "files"), _AS_PYPI_ALLOWS)
+    return {"url": url} if is_local else {"url": url, "cache-control": kept}
 
 
 class UvSolver:
@@ -232,13 +240,12 @@ class UvSolver:
         variables = self._repositories.uv_variables(self._catalog.vendored, first)
         variables |= {"UV_INDEX_STRATEGY": "first-index"} if is_survey else {}
         settings = {"dependency-metadata": list(self._mended.values())}
-        index, *others = self._repositories.indexes
-        is_local = index.local_path or urlsplit(str(index)).hostname in ("localhost", "127.0.0.1")
+        has_secret = any(each.reveal() != str(each) for each in self._repositories.indexes)
         # Some mirrors have uv ask for every page and file anew, which costs seconds a run.
-        if self._services.is_index_slow and not others and index.reveal() == str(index):
-            kept = dict.fromkeys(("api", "files"), _AS_PYPI_ALLOWS)
-            url = variables.pop("UV_DEFAULT_INDEX")
-            settings["index"] = [{"url": url, "default": True, "cache-control": kept}]
+        if self._services.is_index_slow and not has_secret:
+            default = _cached_index(variables.pop("UV_DEFAULT_INDEX")) | {"default": True}
+            others = map(_cached_index, variables.pop("UV_INDEX", "").split())
+            settings["index"] = [*others, default]
         (self._scratch / "uv.toml").write_text(tomli_w.dumps(settings), encoding="utf-8")
         start = time.monotonic()
         done = run_uv(
@@ -248,7 +255,7 @@ class UvSolver:
             variables={**variables, "MACOSX_DEPLOYMENT_TARGET": OLDEST_MACOS},
             timeout=self._services.seconds_left(),
         )
-        self._services.is_index_slow |= time.monotonic() - start > _SLOW_RUN and not is_local
+        self._services.is_index_slow |= time.monotonic() - start > _SLOW_RUN
         if done.exit_code:
             self._services.seconds_left()  # raises if that is why it ended
         return done

@@ -71,8 +71,6 @@ def test_an_import_is_kept_although_a_dependency_of_it_is_hard_to_build(installe
     folder = write({"train.py": "import tensorflow as tf, tensorflow_gnn\n"}, tmp_path)
     options = ("--tf", "2.11", "--as-of", "2023-01-17", "--cpu", "-o", tmp_path / "lock")
     locked = installed("lock", "-r", folder, *options)
-    if "run it again" in locked.stderr:  # a busy machine meets the search's limit of time
-        locked = installed("lock", "-r", folder, *options)
     assert locked.exit_code == 0, locked.stderr
     assert "tensorflow-gnn" in {each.name for each in lock_file.read(tmp_path / "lock").pypi}
 

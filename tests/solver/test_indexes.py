@@ -8,6 +8,7 @@ import pytest
 from provisioner.lockfile import lock_file
 from provisioner.network import client
 from provisioner.network.repositories import Repositories
+from provisioner.solver import pypi
 from tests.mirror import Mirror
 from tests.packages import sha256, tar_of, wheel
 
@@ -36,6 +37,20 @@ def test_a_private_package_is_not_replaced(lock, mirror, private, asked, public,
     assert pins["acme"] == "9.0" and "frames" not in pins
     locked = next(p for p in lock_file.read(Path("envforge.lock")).pypi if p.name == "acme")
     assert locked.sha256 == private.projects["acme"][0]["hashes"]["sha256"]
+
+
+def test_slow_indexes_keep_their_order_and_are_not_asked_again(lock, mirror, private, monkeypatch):
+    monkeypatch.setattr(pypi, "_SLOW_RUN", 0)
+    monkeypatch.setattr(pypi, "_THIS_MACHINE", ())
+    publish(private, "acme", "1.0")
+    publish(mirror, "acme", "99.0")
+    publish(mirror, "app", "1.0", ["acme", "plain"])
+    publish(mirror, "plain", "1.0")
+    assert lock("--with", "app")["acme"] == "1.0"
+    mirror.requests.clear()
+    assert lock("--with", "app", "--with", "plain")["acme"] == "1.0"
+    # Once by envforge, and once by the run of uv that shows the index to be slow.
+    assert len(mirror.downloads_of("/simple/plain/")) <= 2
 
 
 def test_the_namesake_of_a_dependency_is_not_even_built(lock, mirror, private, tmp_path):
