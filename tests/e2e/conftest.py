@@ -16,10 +16,17 @@ from tools.stand_in_driver import compile_driver
 
 
 def pytest_collection_modifyitems(items):
-    """One route's image takes 30 GB to build, so those go first, while the cache is small."""
-    items.sort(
-        key=lambda each: not (each.get_closest_marker("engine") and each.path.stem == "test_routes")
-    )
+    """The disk holds few stacks, so a module's tests of one release run together."""
+    places = {each.path: place for place, each in enumerate(items)}
+
+    def turn(test):
+        # One route's image takes 30 GB to build, so those go first, while the cache is small.
+        is_largest = test.get_closest_marker("engine") and test.path.stem == "test_routes"
+        has_cases = test.get_closest_marker("e2e") and hasattr(test, "callspec")
+        version = test.callspec.params.get("version", "") if has_cases else ""
+        return not is_largest, places[test.path], not version, version
+
+    items.sort(key=turn)
 
 
 def succeed(*command, **options):
