@@ -88,6 +88,7 @@ def planted(texts):
     return [text.replace("URL", url) for text, url in itertools.product(texts, URLS)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SETTINGS)
 def test_in_a_setting(quietly, mirror, monkeypatch, name):
     if name in ("CONDARC", "PIP_CONFIG_FILE"):

@@ -88,6 +88,7 @@ def test_an_error_that_names_nothing_is_cured_by_only_the_change_that_it_needs(m
     assert (result.json["outcome"], list(learnt())) == ("works", ["tqdm==3.0"])
 
 
+@pytest.mark.slow
 def test_faults_in_a_row_are_mended_in_a_row(make, fix):
     make("import addict, joblib\njoblib.keep\n", "joblib", written="2018-06-01")
     assert fix().json["outcome"] == "works"
@@ -164,6 +165,7 @@ def test_a_long_run_counts_as_still_running_and_its_whole_group_ends(make, fix):
     assert has_ended(Path("pid").read_text())
 
 
+@pytest.mark.slow
 def test_a_kill_during_a_trial_ends_the_run_and_leaves_the_old_environment(make):
     make(LONG, "tqdm", written="2018-06-01")
     before = files()

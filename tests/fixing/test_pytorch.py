@@ -101,6 +101,7 @@ def test_beside_tensorflow_it_is_a_package(envforge):
     )
 
 
+@pytest.mark.slow
 def test_fix_moves_to_the_release_that_has_the_name(envforge):
     venv("torchvision==0.16.2", torch="2.1.2")
     rebuilt(envforge, "--gpu", "RTX 4070")

@@ -105,6 +105,7 @@ def test_without_it_a_card_that_needs_a_variant_is_refused_with_a_way_out(pypi, 
     assert do("create", *planning(error["hints"][0])[1:]).json["plan"]["torch"] == "2.0.1"
 
 
+@pytest.mark.slow
 def test_one_lock_serves_the_cpu_and_each_card(own_index, do):  # noqa: F811
     Path("project").mkdir()
     os.chdir("project")

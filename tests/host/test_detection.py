@@ -132,6 +132,7 @@ def test_cuda_visible_devices(envforge, nvidia_smi, monkeypatch, selection, orde
     assert [gpu["compute_capability"] for gpu in plan["gpus"]] == visible
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux" or not shutil.which("cc"), reason="needs a C compiler")
 def test_the_real_binding_reads_a_stand_in_nvml(home, tmp_path):
     source = ROOT / "tests" / "stand_ins" / "nvml.c"

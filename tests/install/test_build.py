@@ -63,6 +63,7 @@ def assert_stopped_then_recovers(envforge, stack, number, exit_code, stdout):
     assert sorted(os.listdir()) == ["cache", "env", "home", "tiny.lock"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", SIGNALS)
 @pytest.mark.parametrize(
     "phase", [pytest.param(e, marks=() if e == "finishing" else pytest.mark.slow) for e in PHASES]
@@ -105,6 +106,7 @@ def test_two_builds_at_once_download_once(stack, paths, built):
     assert len(stack.mirror.downloads_of(stack.cuda)) == 1
 
 
+@pytest.mark.slow
 def test_the_cache_is_not_cleaned_under_a_running_build(envforge, stack):
     stack.mirror.faults[stack.cuda] = ["stalled"]
     process = start(*stack.create())
@@ -165,6 +167,7 @@ def test_a_cache_on_another_filesystem(envforge, stack, monkeypatch):
     stack.assert_whole("env")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "folder", ["two words", "données-模型", "a#b%20c&d(e)[f]*", "-rf", "x" * 150], ids=range(5)
 )

@@ -125,6 +125,7 @@ def test_an_earlier_release_s_environment_stops_sharing_text(
     ]
 
 
+@pytest.mark.slow
 def test_read_only_files_stop_no_ordinary_user(stack, locked, monkeypatch):  # noqa: F811
     def succeed(*words):
         unprivileged = ("setpriv", "--bounding-set=-dac_override") if os.geteuid() == 0 else ()
@@ -141,6 +142,7 @@ def test_read_only_files_stop_no_ordinary_user(stack, locked, monkeypatch):  # n
     succeed("cache", "clean")
 
 
+@pytest.mark.slow
 def test_modes_follow_each_build_s_own_umask(create_under):
     umasks = {"private": 0o077, "usual": 0o022, "team": 0o002}
     for path, umask in umasks.items():
@@ -168,6 +170,7 @@ def test_copies_on_request(envforge, stack, monkeypatch):
     assert_independent(stack, "one", "two")
 
 
+@pytest.mark.slow
 @pytest.mark.large_cuda
 def test_reflinks_share_space_and_nothing_else(envforge, stack, xfs, monkeypatch):
     monkeypatch.setenv("ENVFORGE_CACHE_DIR", str(xfs / "cache"))

@@ -6,6 +6,8 @@ import signal
 import sys
 from pathlib import Path
 
+import pytest
+
 from provisioner.install import build
 from tests.conftest import SAMPLES, execute
 from tests.install.test_build import SIGNALLED_AFTER
@@ -30,6 +32,7 @@ def kill_before_completion(stack):
     assert execute(sys.executable, "-c", SIGNALLED_AFTER, *arguments).exit_code == -signal.SIGKILL
 
 
+@pytest.mark.slow
 def test_after_a_kill_the_user_s_files_stay_and_ours_go(envforge, stack):
     stack.add_wheel("dropped", "1.0")
     kill_before_completion(stack)
@@ -47,6 +50,7 @@ def test_after_a_kill_the_user_s_files_stay_and_ours_go(envforge, stack):
     assert not list(Path("env", SITE).glob("dropped*"))
 
 
+@pytest.mark.slow
 def test_a_link_out_of_a_half_built_one_is_not_followed(envforge, stack):
     kill_before_completion(stack)
     shutil.move("env/lib", "elsewhere")
@@ -83,6 +87,7 @@ def test_the_sample_ledger_of_format_2_is_read(envforge, stack):
     assert_saved(["lib/cut.txt"])
 
 
+@pytest.mark.slow
 def test_a_kill_alone_leaves_nothing_to_keep(envforge, stack):
     kill_before_completion(stack)
     assert envforge(*stack.create()).exit_code == 0

@@ -6,6 +6,7 @@ import pytest
 from tests.conftest import envforge_process
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("folder", [".conda/envs", "my-envs"])
 def test_a_name_goes_where_conda_looks_and_serves_as_a_path(envforge, stack, home, folder):
     if folder == "my-envs":

@@ -182,6 +182,7 @@ def test_a_lock_that_a_merge_damaged_is_refused_until_it_is_written_again(made, 
     assert envforge("sync", "--no-verify").exit_code == 0
 
 
+@pytest.mark.slow
 def test_an_environment_for_another_date_leaves_the_lock_alone(made, do):
     text = LOCK.read_text()
     do("create", "trial", "--cpu", "--as-of", "2025-02-01")

@@ -52,6 +52,7 @@ def test_two_environments_are_told_apart_by_activation(made, do, envforge, monke
     assert do("sync").json["path"] == str(made / "second")
 
 
+@pytest.mark.slow
 def test_another_repository_inside_does_not_get_this_one_s(made, envforge):
     Path("src/.git").mkdir()
     os.chdir("src")

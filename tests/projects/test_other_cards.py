@@ -31,6 +31,7 @@ def test_only_cuda_and_the_build_differ(project, clone, do, author, colleague):
     assert do("sync").json["applied"] is False
 
 
+@pytest.mark.slow
 def test_a_colleague_s_changes_reach_the_lock_on_its_own_stack(made, clone, do):
     plan = lock_file.read(LOCK).plan
     clone()
@@ -60,6 +61,7 @@ def test_any_lock_is_fitted_to_a_card_that_is_named(made, do, envforge):
     assert not any("--tf" in each for each in refusal.json["error"]["hints"])
 
 
+@pytest.mark.slow
 def test_what_had_to_move_is_said_and_stays_out_of_the_lock(project, clone, do, index, envforge):
     do("create", "--cpu")
     do("upgrade", "frames")

@@ -109,6 +109,7 @@ def shuffled_matrix(seed):
     return build_matrix(tables)
 
 
+@pytest.mark.slow
 @given(requests, targets, st.integers(0, 4))
 def test_row_order_changes_no_answer(request, target, seed):
     assert answer(shuffled_matrix(seed), request, target) == answer(MATRIX, request, target)

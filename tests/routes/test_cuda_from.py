@@ -161,6 +161,7 @@ def test_the_request_survives_the_lock(matrix, stack, local_lock):
     )
 
 
+@pytest.mark.slow
 def test_the_hook_loads_those_files_and_their_loss_is_named(envforge, stack, local_lock, cuda):
     assert envforge(*stack.create()).exit_code == 0
     code = "import tensorflow; print(open('/proc/self/maps').read())"

@@ -192,6 +192,7 @@ def test_the_probe_fits_in_one_argument_of_a_container():
     assert len(bundle.probe_arguments([])[-1]) < 96 << 10  # Linux allows 128 KiB, with a checklist
 
 
+@pytest.mark.slow
 def test_an_export_keeps_pip_from_choosing_another_keras(envforge, stack, run_in_bare_python):
     stack.add_wheel("backend", "1.0", requires=["keras-nightly"])
     stack.add_wheel("keras", "2.2.4", layer="user")

@@ -96,6 +96,7 @@ def test_it_is_made_on_a_copy_and_alike_from_a_pack(envforge, stack, locked):
     assert library_in("packed") == repaired
 
 
+@pytest.mark.slow
 def test_a_reinstall_is_noticed_and_the_exported_script_repairs_again(envforge, stack, locked):
     def faults():
         findings = envforge("doctor", "env", "--json").json["findings"]

@@ -36,6 +36,7 @@ def verify(envforge, stack, monkeypatch):
     return run
 
 
+@pytest.mark.slow
 def test_only_modules_without_native_code_are_compiled_and_progress_is_shown(verify):
     assert verify(75)[:2] == (None, [])
     assert len(verify(86)[1]) == 1
@@ -46,6 +47,7 @@ def test_only_modules_without_native_code_are_compiled_and_progress_is_shown(ver
     assert "100% of the PTX, in 3 modules" in shown
 
 
+@pytest.mark.slow
 def test_the_user_s_size_wins_in_the_warm_up_and_in_the_hook(verify):
     code = "import os, tensorflow; print(os.environ['CUDA_CACHE_MAXSIZE'])"
     assert execute("env/bin/python", "-c", code).stdout == f"{2**31}\n"

@@ -117,6 +117,7 @@ def test_a_refusal_names_a_version_that_shares(envforge, index, version):
     assert not Path("envforge.lock").exists()
 
 
+@pytest.mark.slow
 def test_a_refusal_names_a_release_that_shares(envforge, index, solve):
     del index["wheels"]["tensorflow"]["2.15.1"]  # so that 2.15 means the one on the mirror
     matrix_files.load_matrix.cache_clear()
@@ -125,6 +126,7 @@ def test_a_refusal_names_a_release_that_shares(envforge, index, solve):
     assert solve("2.15", "--with", "flame==3.0")[1]["flame"] == "3.0"
 
 
+@pytest.mark.slow
 def test_the_same_create_again_finds_the_shared_stack(envforge, index):
     command = ("create", "env", "--tf", TENSORFLOW, "--with", "flame", "--no-verify", "--json")
     assert envforge(*command).json["plan"]["cuda"] == "12.1"

@@ -82,6 +82,7 @@ def test_a_machine_with_no_compiler_gets_one(lock, solvable, monkeypatch):
     assert {"gcc", "gxx"} <= {each.name for each in locked().conda}
 
 
+@pytest.mark.slow
 def test_a_pin_that_does_not_build_is_refused_before_the_downloads_with_one_that_installs(
     lock, mirror
 ):
@@ -92,6 +93,7 @@ def test_a_pin_that_does_not_build_is_refused_before_the_downloads_with_one_that
     assert "--with physics==1.1" in error["hints"][0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("day", ["2023-01-01", "2025-06-01"])
 def test_what_the_main_code_imports_stays_while_any_version_installs(envforge, lock, mirror, day):
     mirror.add_pypi("genes", *sdist("genes", "1.0", before=BROKEN))

@@ -133,6 +133,7 @@ def test_an_environment_file_names_it(envforge, lock, url):
         assert written in Path("out/e.yml").read_text()
 
 
+@pytest.mark.slow
 def test_pip_takes_an_exported_list(envforge, lock, mirror, url):
     for tool in ("setuptools", "wheel"):
         mirror.add_pypi(tool, *wheel(tool, "0.1"))

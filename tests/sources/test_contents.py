@@ -154,6 +154,7 @@ def test_copy_adds_what_it_names(dockerfile):
         assert dockerfile("--copy", path).error == (2, "bad-usage")
 
 
+@pytest.mark.slow
 def test_a_folder_of_which_nothing_is_shared_is_refused(dockerfile):
     write({".gitignore": "ml\n"})
     commit("project")

@@ -167,6 +167,7 @@ def test_projects_that_require_each_other_come_from_no_index(lock, mirror):
     assert str(repository) not in Path("envforge.lock").read_text()
 
 
+@pytest.mark.slow
 def test_a_build_that_imports_the_stack_gets_it(lock):
     project("pkg", "trainer", ["frames"], build_code="import numpy")
     assert "frames" in lock("--with", "./pkg")
@@ -176,6 +177,7 @@ def test_a_build_that_imports_the_stack_gets_it(lock):
     assert "nowhere" in result.json["error"]["message"]
 
 
+@pytest.mark.slow
 def test_a_project_that_does_not_fit_says_so(envforge, lock):
     project("pkg", "trainer", ["tensorflow<2.15"])
     lock("--with", "./pkg[most]")
@@ -212,6 +214,7 @@ def test_packs_and_exports_say_what_they_lack(envforge, lock, create):
     assert value_of("trainer") == value_of("layers") == "first"
 
 
+@pytest.mark.slow
 def test_a_rebuild_keeps_projects_without_running_them(envforge, create, home, monkeypatch):
     stand_in_probe(monkeypatch, lambda path: "passed")
     repository = project("repository", "layers", stated=True)
@@ -259,6 +262,7 @@ def test_the_cpu_build_answers_for_tensorflow_and_misleads_no_one(create):
     assert stray_files(inventory) == []
 
 
+@pytest.mark.slow
 def test_what_a_project_requires_can_be_left_out_and_not_moved(lock):
     project("pkg", "trainer", ["demanding"], stated=True)
     assert "--without demanding" in lock("--with", "./pkg").json["error"]["hints"][0]

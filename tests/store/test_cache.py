@@ -77,6 +77,7 @@ def test_verify_finds_and_discards_damage(envforge, stack):
     assert envforge("cache", "verify").exit_code == 0
 
 
+@pytest.mark.slow
 @pytest.mark.large_cuda
 def test_clean_frees_what_info_promised_and_harms_nothing(envforge, stack):
     envforge(*stack.create())

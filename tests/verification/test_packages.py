@@ -167,6 +167,7 @@ def test_the_names_are_those_asked_for_that_the_lock_installs():
     }
 
 
+@pytest.mark.slow
 def test_the_command_runs_here_activated_and_is_judged_by_its_status(probe):
     assert probe({}, check="command -v python > 'wh ere'")["Your command"][0] == PASSED
     assert Path("wh ere").read_text() == f"{sys.prefix}/bin/python\n"
@@ -183,6 +184,7 @@ def test_a_check_needs_a_command_and_a_verification(envforge):
         assert envforge("create", "--tf", "2.6", "--json", *extra).error == (2, "bad-usage")
 
 
+@pytest.mark.slow
 def test_a_rebuild_answers_only_for_what_worked_before(envforge, stack):
     stack.add_wheel("sound", "1", layer="user")
     stack.add_wheel("broken", "1", {"broken.py": BROKEN}, layer="user")
@@ -249,6 +251,7 @@ def test_the_checklist_has_the_project_s_code():
     assert set(code) == {*CODE_FIELDS, "insisted_on"}
 
 
+@pytest.mark.slow
 def test_the_packages_are_checked_however_the_lock_is_laid_out(envforge, stack):
     stack.add_wheel("broken", "1", {"broken.py": BROKEN}, layer="user")
     lock = replace(stack.lock, plan=replace(stack.lock.plan, packages=("broken",)))

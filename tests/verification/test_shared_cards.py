@@ -45,6 +45,7 @@ def eager(envforge, stack):
     return check
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cards", ["i", "hi", "h"])
 def test_the_driver_is_never_started_with_every_card_hidden(eager, monkeypatch, cards):
     log = use_cards(monkeypatch, cards)

@@ -85,6 +85,7 @@ def test_delete_takes_the_folder_the_kernel_and_the_name(envforge, made, home):
     assert states(envforge) == {}
 
 
+@pytest.mark.slow
 def test_delete_refuses_a_name_that_could_mean_two(envforge, made, stack, home):
     envforge("create", "--name", "env", "--lock", stack.path, "--no-verify")
     named = home / ".conda/envs/env"

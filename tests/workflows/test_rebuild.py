@@ -132,6 +132,7 @@ def test_the_text_that_the_user_agrees_to(envforge, wreck, snapshot):
     )
 
 
+@pytest.mark.slow
 def test_packages_from_no_index_are_carried_or_given_their_command(envforge, wreck):
     Path("source").mkdir()
     Path("source/editable.py").write_text("__version__ = 'live'")
@@ -155,6 +156,7 @@ def test_packages_from_no_index_are_carried_or_given_their_command(envforge, wre
     assert "example.org" not in Path("env/envforge.lock").read_text()
 
 
+@pytest.mark.slow
 def test_an_envforge_environment_is_rebuilt_from_its_lock_then_added_to(envforge, wreck):
     envforge(*REBUILD)
     lock = Path("env/envforge.lock").read_text()
@@ -180,6 +182,7 @@ def test_a_file_makes_a_dependency_the_user_s_own(envforge, wreck, stack):
     assert "along" in envforge(*REBUILD, "-r", "more.txt").json["plan"]["packages"]
 
 
+@pytest.mark.slow
 def test_a_pin_holds_through_later_rebuilds_until_the_user_lifts_it(envforge, wreck, stack):
     stack.mirror.add_pypi("pushy", *wheel("pushy", "1.0", requires=["bars>=2"]))
     envforge(*REBUILD, "--with", "bars<2")

@@ -35,6 +35,7 @@ def test_the_lock_has_the_code_s_uses_and_no_path_of_this_machine(lock, folder, 
     assert ", line " not in text
 
 
+@pytest.mark.slow
 def test_packages_are_of_the_project_s_time(lock):
     commit_on("2025-01-01", {"train.py": ANY, "requirements.txt": "frames"})
     commit_on("2025-02-01", {"train.py": ANY + "x = 1"})
@@ -60,6 +61,7 @@ def test_a_bare_create_installs_the_package_and_writes_only_its_lock(envforge, f
     assert value_of("trainer", "../env") == "edited"
 
 
+@pytest.mark.slow
 def test_a_project_whose_own_build_fails_gets_its_packages(envforge, solvable, lock, monkeypatch):
     setup = "import nowhere, setuptools\nsetuptools.setup(name='old', packages=nowhere.ALL)\n"
     files = {"setup.py": setup, "train.py": "import tensorflow, frames\n"}
