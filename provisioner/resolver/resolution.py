@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
+from packaging.version import Version
+
 from provisioner.frameworks.tensorflow.keras import with_keras
 from provisioner.matrix.fit import Fit, FitKind
 from provisioner.matrix.releases import OFFICIAL, Matrix
@@ -46,6 +48,15 @@ class Resolution:
     def under(self, constraints: Iterable[Constraint]) -> "Resolution":
         asked = replace(self.asked, constraints=tuple(constraints))
         return conclude(self.ranking, self.candidate, asked)
+
+    def wanted_on(self, python: Version) -> Wanted:
+        """Markers give each Python its own packages and pins."""
+        marked = [each for each in self.asked.constraints if each.requirement.marker]
+        if not marked or python == self.candidate.python:
+            return self.wanted
+        constraints = tuple(dict.fromkeys([*self.request.constraints, *marked]))
+        request = replace(self.request, constraints=constraints)
+        return wanted_for(self.ranking.matrix, request, replace(self.candidate, python=python))
 
     def moved_to(self, candidate: Candidate, for_python: str, for_release: str) -> "Resolution":
         """Each difference from this one is learnt, with its cause."""

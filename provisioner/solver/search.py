@@ -105,12 +105,13 @@ class Search:
 
     def _find_unready(self, python: Version) -> list[Requirement]:
         """Those that would move or need a compiler on this Python."""
-        wishes = (e for e in self._wishes if applies(e, self._resolution.plan.platform, python))
+        wanted, platform = self._resolution.wanted_on(python), self._resolution.plan.platform
+        wishes = (e for e in (*wanted.required, *wanted.preferred) if applies(e, platform, python))
         return [each for each in wishes if not self._catalog.installs(each, python)]
 
     def _find_impossible(self, python: Version) -> list[Requirement]:
         """Those that are needed, and cannot be had on this Python."""
-        catalog, wanted = self._catalog, self._wanted
+        catalog, wanted = self._catalog, self._resolution.wanted_on(python)
 
         def can_be_had(each: Requirement) -> bool:
             is_absent = not catalog[each.name].matching(each.specifier)
@@ -154,8 +155,9 @@ class Search:
         if (old.patch, old.python) == (candidate.patch, candidate.python):
             return self._resolution
         for_python = f"it is the nearest that suits {candidate.patch.version} and your pins"
-        cured = [w for w in self._unready(old.python) if w not in self._unready(candidate.python)]
-        if cured:
+        left = self._unready(candidate.python)
+        # A recorded package is wished for twice, and its pin comes last.
+        if cured := [*{w.name: w for w in self._unready(old.python) if w not in left}.values()]:
             more = f" and {len(cured) - 1} more have" if cured[1:] else " has"
             for_python = f"{cured[0]}{more} no wheel for Python {old.python}"
         for_release, period = for_python, self._ranking.period

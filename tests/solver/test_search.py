@@ -250,6 +250,31 @@ def test_the_python_moves_to_one_that_a_pin_has_a_wheel_for(matrix, home, mirror
     assert change == Change("python", "native==1.0 has no wheel for Python 3.11", "3.11", "3.9")
 
 
+@pytest.mark.parametrize(
+    "forked",
+    [
+        [("backport", "1.0", ">= '3.11'", "cp311")],
+        [("frames", "2.0", ">= '3.11'", "cp311"), ("frames", "1.0", "< '3.11'", "cp310")],
+    ],
+)
+def test_each_python_is_judged_by_the_pins_that_a_lock_has_for_it(matrix, home, mirror, forked):
+    text = "version = 1\n"
+    for name, version, pythons, tag in [("native", "1.0", ">= '3'", "cp310"), *forked]:
+        mirror.add_pypi(name, f"{name}-{version}-{tag}-{tag}-manylinux1_x86_64.whl", b"")
+        text += f'[[package]]\nname = "{name}"\nversion = "{version}"\n'
+        text += 'source = { registry = "https://pypi.org/simple" }\n'
+        text += f'resolution-markers = ["python_full_version {pythons}"]\n'
+    Path("uv.lock").write_text(text)
+    selection = Selection(
+        versions={DEFAULT: str(TENSORFLOW)}, files=("uv.lock",), platform="linux-64", cpu=True
+    )
+    resolution = resolve_selection(selection)
+    with Session(SILENT).open_store() as store:
+        plan = Search(resolution, store, SILENT, NO_PRECEDENT).start().plan
+    changes = [change for note in plan.notes for change in note.changes]
+    assert Change("python", "native==1.0 has no wheel for Python 3.11", "3.11", "3.10") in changes
+
+
 def test_a_release_whose_cuda_is_not_packaged_is_for_the_cpu_unless_a_gpu_is_named(
     matrix, envforge
 ):
