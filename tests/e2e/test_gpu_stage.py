@@ -29,8 +29,8 @@ STAGE_4 = [
     "cast",
     "Keras training step",
     RUN_TIME,
-    "XLA function",
     "Fourier transform",
+    "XLA function",
 ]
 STAGE_5 = [
     f"{precision} {operation}"

@@ -29,8 +29,8 @@ def run(job):
         # A compiler or cuFFT that fails may end the process, so those that use one come last.
         ("Keras training step", arithmetic.training_step),
         ("run-time kernel", arithmetic.run_time_kernel),
-        ("XLA function", arithmetic.xla),
         ("Fourier transform", arithmetic.fourier_transform),
+        ("XLA function", arithmetic.xla),  # sure to end it where there is no ptxas
     ):
         with check(name) as outcome:
             outcome.detail = operation()
