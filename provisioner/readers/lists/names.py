@@ -66,7 +66,8 @@ def is_well_known(package: str) -> bool:
 def with_variants(packages: Collection[str]) -> set[str]:
     """Those packages, and the ones whose modules they hold too."""
     plain = {*packages, *(_VARIANT.sub("", name) for name in packages)}
-    return plain | set(filter(None, map(mistaken().get, plain)))
+    others = mistaken() | read_data("names")["same_modules"]
+    return plain | set(filter(None, map(others.get, plain)))
 
 
 def holder_among(module: str, packages: Collection[str]) -> str | None:

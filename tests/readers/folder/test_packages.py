@@ -39,6 +39,15 @@ def test_a_listed_package_serves_its_import(read):
     assert read(files).packages == ["mystery", "opencv-contrib-python", "scikit-learn"]
 
 
+@pytest.mark.parametrize(
+    ("package", "module"),
+    [("neptune-client", "neptune"), ("pycrypto", "Crypto"), ("nvidia-ml-py3", "pynvml")],
+)
+def test_no_second_holder_of_a_module_is_added_beside_the_listed_one(read, package, module):
+    files = {"train.py": f"{ANY}import {module}", "requirements.txt": package}
+    assert read(files).packages == [package]
+
+
 def test_names_imply_what_no_import_shows():
     found = required({"train.py": OLD + "import cv2, scipy.misc\ncv2.imshow(scipy.misc.imread())"})
     assert {"scipy<1.3", "pillow", "opencv-python"} <= found
