@@ -53,6 +53,13 @@ def test_names_imply_what_no_import_shows():
     assert {"scipy<1.3", "pillow", "opencv-python"} <= found
 
 
+@pytest.mark.parametrize(
+    ("name", "wanted"), [("data.Field", "torchtext==0.6.0"), ("vocab.vocab", "torchtext>=0.9")]
+)
+def test_the_code_tells_which_torchtext_it_is_for(name, wanted):
+    assert wanted in required({"train.py": f"import torch, torchtext\ntorchtext.{name}()"})
+
+
 def test_the_more_trusted_list_gives_the_version_and_all_give_packages(read):
     files = {
         "train.py": ANY,
