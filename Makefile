@@ -47,7 +47,7 @@ e2e: setup
 images: setup
 	$(BIN)/python -m pytest -m engine
 
-# Real Windows environments under Wine; needs Debian on x86-64, the network and 12 GB in WINE_DIR.
+# Real Windows environments under Wine; needs Debian on x86-64, the network and 15 GB in WINE_DIR.
 windows: setup
 	.ci/need wine wine64 gcc-mingw-w64-x86-64-win32 bzip2
 	$(BIN)/python -m pytest -m wine
