@@ -49,7 +49,11 @@ def train(model, run):
 def result_of(program, run):
     """A program builds a model for `train`, or takes the run and does that work itself."""
     with tf.Graph().as_default():
-        result = program(run) if program.__code__.co_argcount else train(program(), run)
+        if program.__code__.co_argcount:
+            result = program(run)
+        else:
+            tf.set_random_seed(0)  # the same first state each time
+            result = train(program(), run)
     return {
         "variables": sorted(result.get("variables", [])),
         "losses": [float(each) for each in result.get("losses", [])],

@@ -56,7 +56,9 @@ def normalisations():
     layers = tf.contrib.layers
     net = layers.instance_norm(layers.layer_norm(layers.conv2d(images(), 8, 3)))
     net = layers.dropout(layers.group_norm(net, groups=2), is_training=False)
-    return misfit(layers.gdn(net)) + misfit(layers.spatial_softmax(net))
+    loss = misfit(layers.gdn(net)) + misfit(layers.spatial_softmax(net))
+    # At the default rate, one bit of the first state moves 1.15's own fifth loss by 3e-4.
+    return Model(loss, tf.train.GradientDescentOptimizer(0.005).minimize(loss))
 
 
 @program("layers")
