@@ -27,6 +27,7 @@ from keras.utils import np_utils
 from tensorflow.keras import layers, optimizers
 
 SAVED, OWN = sys.argv[1], tempfile.mkdtemp(dir=os.path.dirname(sys.argv[2]))
+tf.keras.utils.set_random_seed(0)  # the same first weights each time
 RANDOM = np.random.RandomState(0)
 IMAGES, VECTORS = RANDOM.rand(16, 8, 8, 3), RANDOM.randn(16, 6).astype(np.float)
 WORDS = pad_sequences([RANDOM.randint(1, 20, 2 + row % 4) for row in range(16)], 6)

@@ -29,6 +29,7 @@ from keras.utils import np_utils
 SAVED, OWN = sys.argv[1], tempfile.mkdtemp(dir=os.path.dirname(sys.argv[2]))
 VERSION = tuple(int(part) for part in keras.__version__.split("."))
 IS_REFERENCE = tf.__version__.startswith("1.")
+np.random.seed(0)  # Keras seeds its initializers from here
 RANDOM = np.random.RandomState(0)
 IMAGES, VECTORS = RANDOM.rand(16, 8, 8, 3), RANDOM.randn(16, 6).astype(np.float)
 WORDS = pad_sequences([RANDOM.randint(1, 20, 2 + row % 4) for row in range(16)], 6)
