@@ -46,9 +46,9 @@ ONLY_THE_NUMBERS = re.compile(r"wrong numbers: |the result holds NaN|\d+ of \d+ 
 
 
 @pytest.fixture(scope="module")
-def on_card(tmp_path_factory):
+def on_card(module_work):
     """The variables for a stand-in card, whose log also has any use of PATH's tools."""
-    folder, count = tmp_path_factory.mktemp("loading"), itertools.count()
+    folder, count = module_work / "loading", itertools.count()
     target = ("--python", sys.executable, "--target", folder)
     succeed(find_uv_bin(), "pip", "install", *target, stand_in.JUDGE_REQUIREMENT)
 
