@@ -262,7 +262,7 @@ def test_each_python_is_judged_by_the_pins_that_a_lock_has_for_it(matrix, home, 
     for name, version, pythons, tag in [("native", "1.0", ">= '3'", "cp310"), *forked]:
         mirror.add_pypi(name, f"{name}-{version}-{tag}-{tag}-manylinux1_x86_64.whl", b"")
         text += f'[[package]]\nname = "{name}"\nversion = "{version}"\n'
-        text += 'source = { registry = "https://pypi.org/simple" }\n'
+        text += f'source = {{ registry = "{mirror.url}/simple" }}\n'
         text += f'resolution-markers = ["python_full_version {pythons}"]\n'
     Path("uv.lock").write_text(text)
     selection = Selection(
